@@ -32,7 +32,7 @@ class Curve(Summarized):
 
     @classmethod
     def from_scores(cls, scores: Sequence[Score], **fields: Any) -> Self:
-        """Combine one `Score` per fold. `fields` are `param`, `values`, `train`, `metric` and a subclass's."""
+        """Join a `Score` per fold. `fields` are `param`, `values`, `train`, `metric` and the like."""
         table, weights = np.array([s.value for s in scores]), np.array([s.weight for s in scores])
         mean, se = mean_and_se(table, weights)
         if len(scores) == 1 and scores[0].se is not None:
@@ -40,7 +40,7 @@ class Curve(Summarized):
         return cls(mean=mean, se=se, fold_scores=table, fold_weights=weights, **fields)
 
     def index(self, rule: str = "best") -> int:
-        """The position that `rule` chooses. Ties go to the simpler model, and a failed one is never chosen."""
+        """The position that `rule` chooses. Ties go to the simpler model; a failed one is never chosen."""
         if rule not in ("best", "one_se"):
             raise unknown("rule", rule, ("best", "one_se"))
         loss = np.where(
