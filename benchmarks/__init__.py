@@ -1,0 +1,1 @@
+"""Races against other libraries. Run one with `python -m benchmarks.NAME`."""
