@@ -1,0 +1,137 @@
+"""Fitting any scikit-learn-style estimator, and reading its predictions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from taut.selection import Predictions
+from taut.support.threads import stop_if_cancelled
+from taut.support.types import Array
+from taut.tuning.regularizer import Predict
+from taut.tuning.rows import Rows
+
+
+def last_step(estimator: Any) -> Any:
+    return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def changed(estimator: Any, params: dict[str, Any]) -> Any:
+    """An unfitted copy with other settings."""
+    return clone(estimator).set_params(**clone(params, safe=False))
+
+
+def seeded(estimator: Any, random_state: int) -> Any:
+    """A copy in which every seed left open is fixed, so that values differ by the regularizer alone."""
+    params = estimator.get_params()
+    seeds = [name for name in params if name.rpartition("__")[2] == "random_state" and params[name] is None]
+    return changed(estimator, dict.fromkeys(seeds, random_state))
+
+
+def weight_arguments(estimator: Any, weights: Array | None, required: bool = True) -> dict[str, Array]:
+    """The arguments of `fit` that hand `weights` to the model, and to each earlier step that takes them."""
+    if weights is None:
+        return {}
+    if isinstance(estimator, Pipeline):
+        return {
+            f"{name}__{key}": weights
+            for name, step in estimator.steps
+            for key in weight_arguments(step, weights, required and step is estimator[-1])
+        }
+    if has_fit_parameter(estimator, "sample_weight"):
+        return {"sample_weight": weights}
+    if not required:
+        return {}
+    if any(has_fit_parameter(estimator, name) for name in ("fit_params", "params", "kwargs")):
+        return {"sample_weight": weights}  # a wrapper, which passes them on
+    raise ValueError(f"sample_weight was given, but {type(estimator).__name__} does not take it.")
+
+
+def fit_on(estimator: Any, rows: Rows, **params: Any) -> Any:
+    """A fitted copy of `estimator`, with `params` changed."""
+    stop_if_cancelled()
+    model = changed(estimator, params)
+    model.fit(rows.X, rows.y, **weight_arguments(model, rows.weights))
+    return model
+
+
+def predictions_of(fitted: Any, rows: Rows) -> Predictions:
+    """What one fitted model says of `rows`."""
+    if rows.classes is None:
+        return Predictions(
+            mean=np.asarray(fitted.predict(rows.X), float).reshape(1, len(rows), *_width(rows))
+        )
+    if hasattr(fitted, "predict_proba"):
+        probability = rows.aligned(np.asarray(fitted.predict_proba(rows.X), float), fitted.classes_)[None]
+        if _predicts_most_probable(last_step(fitted)):
+            return Predictions(probability=probability)
+        return Predictions(probability=probability, label=_labels(fitted, rows))
+    return Predictions(label=_labels(fitted, rows), score=_margins(fitted, rows))
+
+
+def _width(rows: Rows) -> tuple[int, ...]:
+    return rows.y.shape[1:]
+
+
+def _predicts_most_probable(model: Any) -> bool:
+    """Saves a second pass. An SVM, a wrapper that moves the threshold or a cost matrix may disagree."""
+    kinds = ("tree", "ensemble", "naive_bayes", "neighbors", "linear_model", "neural_network")
+    return type(model).__module__.startswith(tuple(f"sklearn.{kind}" for kind in kinds))
+
+
+def _labels(fitted: Any, rows: Rows) -> Array:
+    assert rows.classes is not None
+    return np.searchsorted(rows.classes, np.ravel(fitted.predict(rows.X)))[None]
+
+
+def _margins(fitted: Any, rows: Rows) -> Array | None:
+    if not hasattr(fitted, "decision_function"):
+        return None
+    assert rows.classes is not None
+    margins = fitted.decision_function(rows.X)
+    if margins.ndim == 1:
+        if len(rows.classes) == 2:
+            return margins[None]
+        margins = np.column_stack([-margins, margins])
+    if getattr(last_step(fitted), "decision_function_shape", None) == "ovo" and len(fitted.classes_) > 2:
+        return None  # its columns are pairs of classes
+    return rows.aligned(margins, fitted.classes_, fill=np.finfo(float).min)[None]
+
+
+def stacked(parts: Sequence[Predictions | None]) -> Predictions:
+    """The models of all `parts` in one. `None` stands for one that failed, and predicts NaN."""
+    like = next(part for part in parts if part is not None)
+    return Predictions(**{
+        name: np.concatenate([
+            np.full_like(first[:1], -1 if name == "label" else np.nan) if part is None else vars(part)[name]
+            for part in parts
+        ])
+        for name, first in vars(like).items()
+        if first is not None
+    })  # fmt: skip
+
+
+@dataclass
+class _Refits:
+    models: list[Any]
+
+    def __call__(self, rows: Rows) -> Predictions:
+        return stacked([None if model is None else predictions_of(model, rows) for model in self.models])
+
+
+def refit(model: Any, name: str, values: list[Any], train: Rows) -> Predict:
+    """The path without a shortcut: one fit for each value. It fails only if all of them do."""
+    models, failures = [], []
+    for value in values:
+        try:
+            models.append(fit_on(model, train, **{name: value}))
+        except (ValueError, ArithmeticError) as failure:
+            models.append(None)
+            failures.append(failure)
+    if len(failures) == len(values):
+        raise failures[0]
+    return _Refits(models)

@@ -1,0 +1,135 @@
+"""Rows of any kind of X, with their targets and weights."""
+
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import is_classifier
+from sklearn.utils.multiclass import type_of_target
+
+from taut import tables
+from taut.selection import Fold, make_folds
+from taut.support.checks import finite_rows, require, require_length, row_weights
+from taut.support.types import Array
+
+Shared = TypeVar("Shared")
+
+
+class Rows:
+    """A table, or the rows `index` of the table `source`."""
+
+    def __init__(self, X: Any, y: Array, weights: Array | None, classes: Array | None) -> None:
+        self._X, self.y, self.weights, self.classes = X, y, weights, classes
+        self.index = np.arange(len(y))
+        self._source: Rows | None = None
+        self._shared: dict[Hashable, Any] = {}
+        self._lock = threading.RLock()
+
+    @classmethod
+    def of(cls, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> "Rows":
+        """Check the user's data. What X may hold is for `estimator` to say."""
+        X = _indexable(X)
+        n_rows = _length(X)
+        y = np.asarray(y)
+        require_length(y, n_rows, "y")
+        y = y[:, 0] if y.shape[1:] == (1,) else y
+        weights = None if sample_weight is None else row_weights(sample_weight, n_rows)
+        if is_classifier(estimator):
+            return cls(X, y, weights, _classes(y))
+        return cls(X, finite_rows(y, n_rows, "y"), weights, None)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Rows, (self.X, self.y, self.weights, self.classes)
+
+    @property
+    def source(self) -> "Rows":
+        return self if self._source is None else self._source
+
+    @property
+    def X(self) -> Any:
+        if self._X is None:
+            whole = self.source.X
+            self._X = (
+                tables.take_rows(whole, self.index) if tables.is_frame(whole) else _take(whole, self.index)
+            )
+        return self._X
+
+    @property
+    def truth(self) -> Array:
+        """`y` as metrics take it: numbers, or the codes of classes."""
+        return self.y if self.classes is None else np.searchsorted(self.classes, self.y)
+
+    def take(self, index: Array | slice) -> "Rows":
+        part = Rows(None, self.y[index], None if self.weights is None else self.weights[index], self.classes)
+        part._source, part.index = self.source, self.index[index]
+        return part
+
+    def with_X(self, X: Any) -> "Rows":
+        """The same rows with other columns."""
+        return Rows(_indexable(X), self.y, self.weights, self.classes)
+
+    def unseen(self, X: Any) -> "Rows":
+        """Rows to predict, whose targets are not known."""
+        X = _indexable(X)
+        return Rows(X, np.zeros(_length(X)), None, self.classes)
+
+    def folds(self, cv: Any, groups: Any = None, random_state: int = 0) -> list[Fold]:
+        strata = None if self.classes is None else self.truth
+        return make_folds(cv, len(self), strata=strata, groups=groups, random_state=random_state)
+
+    def shared(self, key: Hashable, compute: Callable[[], Shared]) -> Shared:
+        """`compute()`, run once for all the folds that ask for `key`."""
+        with self._lock:
+            if key not in self._shared:
+                self._shared[key] = compute()
+            return self._shared[key]
+
+    def aligned(self, by_class: Array, known: Array, fill: float = 0.0) -> Array:
+        """Spread the last axis from the classes `known` to a model over all classes."""
+        assert self.classes is not None
+        if np.array_equal(known, self.classes):
+            return by_class
+        spread = np.full((*by_class.shape[:-1], len(self.classes)), fill)
+        spread[..., np.searchsorted(self.classes, known)] = by_class
+        return spread
+
+
+def _indexable(X: Any) -> Any:
+    if sparse.issparse(X):
+        return X.tocsr()
+    if tables.is_frame(X) or (isinstance(X, list) and X and isinstance(X[0], str | dict)):
+        return X  # as an array, every text would take the room of the longest
+    if hasattr(X, "to_list"):  # a series
+        return _indexable(X.to_list())
+    array = np.asarray(X)
+    if array.ndim == 0:
+        raise ValueError(
+            f"X must be an array, a sparse matrix, a data frame or a list, not {type(X).__name__}."
+        )
+    return array
+
+
+def _length(X: Any) -> int:
+    return X.shape[0] if sparse.issparse(X) else len(X)
+
+
+def _take(X: Any, index: Array) -> Any:
+    return [X[i] for i in index] if isinstance(X, list) else X[index]
+
+
+def _classes(y: Array) -> Array:
+    if y.ndim != 1:
+        raise ValueError(f"y must have one class per row, but its shape is {y.shape}.")
+    if y.dtype.kind in "fO":
+        require(np.array([(v is not None and v == v) is True for v in y.tolist()]), y, "y", "a class")
+    if type_of_target(y, input_name="y") == "continuous":
+        raise ValueError("y holds continuous numbers, but the estimator is a classifier.")
+    classes = np.unique(y)
+    if len(classes) < 2:
+        raise ValueError(f"y needs at least two classes, but it has only {classes.tolist()}.")
+    return classes
