@@ -1,0 +1,30 @@
+"""Recognizing and slicing data frames without importing their libraries."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+_CLASSES = {"pandas": ["DataFrame"], "polars": ["DataFrame"], "pyarrow": ["Table", "RecordBatch"]}
+
+
+def library_of(X: Any) -> str | None:
+    for library, classes in _CLASSES.items():
+        if any(isinstance(X, getattr(sys.modules.get(library), name, ())) for name in classes):
+            return library
+    return None
+
+
+def is_frame(X: Any) -> bool:
+    """Whether `X` is a pandas, Polars or Arrow table in memory."""
+    return library_of(X) is not None
+
+
+def column_names(frame: Any) -> list[str]:
+    return [str(name) for name in (frame.column_names if library_of(frame) == "pyarrow" else frame.columns)]
+
+
+def take_rows(frame: Any, index: Any) -> Any:
+    """The rows of `frame` at the positions `index`, or where it is true."""
+    positions = np.arange(len(frame))[index]
+    return frame[positions] if library_of(frame) == "polars" else frame.take(positions)

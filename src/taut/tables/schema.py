@@ -1,0 +1,181 @@
+"""All that was learned about a table, which turns new rows into the same matrix columns."""
+
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from taut.support.errors import unknown
+from taut.support.summary import Summarized, Summary
+from taut.support.types import Array
+from taut.tables.cells import CALENDAR, Source, Table
+from taut.tables.columns import Column, Quantity, Text, Unfamiliar, counted
+from taut.tables.limits import MAX_FEATURES, require_at_most
+from taut.tables.terms import Term, assemble, interaction, placed, terms_of
+
+
+class UnfamiliarDataWarning(UserWarning):
+    """Rows to predict hold levels, gaps or values unlike those of training. `findings` counts them."""
+
+    def __init__(self, findings: list[Unfamiliar]) -> None:
+        super().__init__(findings)
+        self.findings = findings
+
+    def __str__(self) -> str:
+        more = f" And {len(self.findings) - 5} more." if len(self.findings) > 5 else ""
+        return " ".join(map(str, self.findings[:5])) + more
+
+
+class ColumnReport(NamedTuple):
+    name: str
+    kind: str
+    treatment: str
+
+
+@dataclass(frozen=True, repr=False)
+class Schema(Summarized):
+    names: tuple[str, ...]  # of every column in the training table
+    columns: tuple[Column, ...]
+    interactions: tuple[tuple[int, int], ...]  # places in `columns`
+    left_out: Mapping[str, str]  # the reason for each
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        terms = [term for column in self.columns for term in terms_of(column)]
+        widths = [len(column.labels) for column in self.columns] if self.interactions else []
+        width = sum(len(term.labels) for term in terms) + sum(
+            widths[a] * widths[b] for a, b in self.interactions
+        )
+        require_at_most(width, MAX_FEATURES, "The encoded table would have", "columns")
+        return terms + [interaction(self.columns[a], self.columns[b]) for a, b in self.interactions]
+
+    @cached_property
+    def feature_names(self) -> tuple[str, ...]:
+        """One for each matrix column. No two are equal, even if a column is called `city=Oslo`."""
+        labels = [label for term in self.terms for label in term.labels]
+        taken, seen = set(labels), set()
+        for place, label in enumerate(labels):
+            if label in seen:
+                while labels[place] in taken:
+                    labels[place] += "'"
+                taken.add(labels[place])
+            seen.add(label)
+        return tuple(labels)
+
+    def _variable_of_features(self) -> Iterator[tuple[object, str]]:
+        for term in self.terms:
+            sources = tuple(column.source for column in term.columns)
+            if isinstance(term.columns[0], Text):
+                yield from (((sources, label), label) for label in term.labels)
+            else:
+                yield from [(sources, " * ".join(c.title for c in term.columns))] * len(term.labels)
+
+    @cached_property
+    def variables(self) -> Array:
+        """A number for each matrix column, shared by a category's levels or a quantity's powers and gaps."""
+        numbers: dict[object, int] = {}
+        return np.array([numbers.setdefault(key, len(numbers)) for key, _ in self._variable_of_features()])
+
+    @property
+    def variable_names(self) -> tuple[str, ...]:
+        return tuple(dict(self._variable_of_features()).values())
+
+    @cached_property
+    def _place_of(self) -> dict[object, int]:
+        keys = (([c.source for c in term.columns], term.labels) for term in self.terms)
+        return {key: at for at, key in enumerate((*s, label) for s, labels in keys for label in labels)}
+
+    def places_in(self, other: "Schema") -> Array:
+        """Where each matrix column is in `other`, a schema that was learned from these rows and more."""
+        return np.array([other._place_of.get(key, -1) for key in self._place_of], np.intp)
+
+    def _places(self, needed: Array | None) -> Array:
+        places = np.arange(len(self.feature_names))
+        return places if needed is None else np.where(needed, places, -1)
+
+    def _columns(self, needed: Array | None) -> list[Column]:
+        terms = placed(self.terms, self._places(needed))
+        return list({column.source: column for term, _ in terms for column in term.columns}.values())
+
+    def required(self, needed: Array | None = None) -> dict[str, str]:
+        """The name and kind of each column that the `needed` matrix columns are made from."""
+        return {c.name: "date" if c.kind in CALENDAR else c.kind for c in self._columns(needed)}
+
+    def _read(self, table: Table, columns: list[Column]) -> dict[Source, Any]:
+        if absent := list(dict.fromkeys(c.name for c in columns if c.name not in table.places)):
+            near = str(unknown("column", absent[0], table.places.keys() - self.names)).partition(
+                "Did you mean"
+            )[2]
+            hint = f" Is it{near}" if near else ""
+            raise ValueError(f"The table lacks {_listed(absent)}, which the model needs.{hint}")
+        return table.read(column.source for column in columns)
+
+    def transform(
+        self, frame: Any, needed: Array | None = None, *, warn: bool = True, into: "Schema | None" = None
+    ) -> Any:
+        """The matrix of `frame`, with zeros in columns that are not `needed`, and laid out as `into` is."""
+        table, columns, places = Table(frame), self._columns(needed), self._places(needed)
+        cells = self._read(table, columns)
+        if warn and (findings := _unfamiliar(columns, cells)):
+            warnings.warn(UnfamiliarDataWarning(findings), stacklevel=2)
+        if into is not None:
+            places = np.where(places < 0, -1, self.places_in(into))
+        return assemble(placed(self.terms, places), cells, (table.n_rows, len((into or self).feature_names)))
+
+    def unfamiliar(self, frame: Any, needed: Array | None = None) -> list[Unfamiliar]:
+        """The unseen levels, far-out values and new gaps of `frame`, counted by column."""
+        columns = self._columns(needed)
+        return _unfamiliar(columns, self._read(Table(frame), columns))
+
+    def describe(self) -> list[ColumnReport]:
+        """What was done with each column of the training table."""
+        kinds, steps = {}, defaultdict(list)
+        for column in reversed(self.columns):
+            kinds[column.name] = column.kind
+            steps[column.name].insert(0, column.treatment())
+        for name, count in Counter(
+            self.columns[at].name for pair in self.interactions for at in pair
+        ).items():
+            steps[name].append(f"in {counted(count, 'interaction')}")
+        return [
+            ColumnReport(name, kinds.get(name, "left out"), self.left_out.get(name) or "; ".join(steps[name]))
+            for name in self.names
+        ]
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on what a user would not take for granted."""
+        done = defaultdict(list)
+        for name, reason in self.left_out.items():
+            done[f"Left out {{}} ({reason})."].append(name)
+        for column in self.columns:
+            if isinstance(column, Quantity) and column.gaps and column.degree:
+                done["Filled the gaps in {} with the mean, and flagged them."].append(column.name)
+            elif isinstance(column, Text):
+                done["Counted the words in {}."].append(column.name)
+        return [sentence.format(_listed(names)) for sentence, names in done.items()]
+
+    def summary(self) -> Summary:
+        line = (
+            f"{counted(len(self.names), 'column')} encoded as {counted(len(self.feature_names), 'feature')}"
+        )
+        shown = self.describe()[:100]
+        return Summary([line + "; the first 100:" * (len(self.names) > 100)], ColumnReport._fields, shown)
+
+
+def _unfamiliar(columns: list[Column], cells: Mapping[Source, Any]) -> list[Unfamiliar]:
+    return list(
+        dict.fromkeys(found for column in columns for found in column.unfamiliar(cells[column.source]))
+    )
+
+
+def _listed(names: list[str], most: int = 8) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return f"column{'s' * (len(names) > 1)} {', '.join(map(repr, names[:most]))}{more}"
