@@ -76,7 +76,7 @@ class Table:
 
     def _series(self, name: str) -> Any:
         place = self.places[name]
-        return self.native[place] if self.is_pandas else self.native.to_series(place)
+        return self.native[place].infer_objects() if self.is_pandas else self.native.to_series(place)
 
     @cached_property
     def kinds(self) -> dict[str, str]:
