@@ -125,6 +125,13 @@ def test_word_counts_equal_scikit_learns(frame):
     assert features(frame({"t": texts}), text="t") == expected
 
 
+def test_integer_weights_equal_repeated_rows():
+    X = pl.DataFrame({"x": [1.0, None, 4.0, 9.0], "t": ["a b", "b c", "d", "e e"]})
+    weights, encoding = [1, 2, 3, 1], Encoding(text="t")
+    repeated = encode(take_rows(X, np.repeat(range(4), weights)), None, encoding).schema
+    assert (repeated.transform(X) != encode(X, weights, encoding).matrix).nnz == 0
+
+
 def test_prose_is_used_unasked_only_when_there_is_nothing_else():
     prose = [f"this is the message with number {i} and word w{i % 3}" for i in range(12)]
     assert "t: w1" in features(pl.DataFrame({"t": prose}))

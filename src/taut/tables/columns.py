@@ -81,7 +81,7 @@ class Quantity(_Learned):
     def unfamiliar(self, values: Array) -> list[Unfamiliar]:
         margin = _FAR * (self.high - self.low)
         far = values[(values < self.low - margin) | (values > self.high + margin)]
-        found = self._new_gaps(np.count_nonzero(np.isnan(values)))
+        found = self._new_gaps(np.isnan(values).sum())
         if len(far) and self.degree:
             what = (
                 f"a value far outside the training range ({self.shown(self.low)} to {self.shown(self.high)})"

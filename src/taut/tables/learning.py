@@ -54,7 +54,7 @@ def merge(profiles: Iterable[Profile]) -> Profile:
 
 def summarize_cells(cells: Mapping[Source, Any], weights: Array) -> Profile:
     used = None if weights.all() else weights > 0
-    profile: Profile = {s: _tally(cells[s], used) for s in cells if s.kind not in QUANTITIES}
+    profile: Profile = {s: _tally(cells[s], used, weights) for s in cells if s.kind not in QUANTITIES}
     quantities = [source for source in cells if source.kind in QUANTITIES]
     rows = slice(None) if used is None else used
     weights, step = weights[rows], _BLOCK_CELLS // (len(weights) + 1) + 1
@@ -76,13 +76,12 @@ def _moments(values: Array, weights: Array) -> Iterable[Moments]:
     return map(Moments, *(field.tolist() for field in (count, weight, values @ weights, low, high, binary)))
 
 
-def _tally(cells: Coded | Counts, used: Array | None) -> Counter[str | None]:
+def _tally(cells: Coded | Counts, used: Array | None, weights: Array) -> Counter[str | None]:
     labels: list[Any]
     if isinstance(cells, Coded):
         labels, rows = [*cells.labels, None], cells.rows_by_code(used)
-    else:
-        matrix = cells.matrix if used is None else cells.matrix[used]
-        labels, rows = cells.words, np.bincount(matrix.indices, minlength=len(cells.words))
+    else:  # a row of weight 3 counts as three rows would
+        labels, rows = cells.words, np.maximum(np.floor(weights), weights > 0) @ cells.matrix.sign()
     return Counter({label: count for label, count in zip(labels, rows.tolist(), strict=True) if count})
 
 

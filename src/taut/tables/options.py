@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
+from typing import Any
 
 from taut.support.errors import unknown
 from taut.tables.limits import MAX_DEGREE
@@ -65,6 +66,6 @@ class Encoding:
                 raise ValueError(f"Column {both[0]!r} is listed in {option}, so no other option can name it.")
 
 
-def _names(given: object) -> tuple[str, ...]:
+def _names(given: Any) -> tuple[str, ...]:
     several = hasattr(given, "__iter__") and not isinstance(given, str)
-    return tuple(map(str, given if several else [given]))  # type: ignore[arg-type]
+    return tuple(map(str, given if several else [given]))

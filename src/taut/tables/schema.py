@@ -136,7 +136,8 @@ class Schema(Summarized):
 
     def describe(self) -> list[ColumnReport]:
         """What was done with each column of the training table."""
-        kinds, steps = {}, defaultdict(list)
+        kinds = {}
+        steps: dict[str, list[str]] = defaultdict(list)
         for column in reversed(self.columns):
             kinds[column.name] = column.kind
             steps[column.name].insert(0, column.treatment())

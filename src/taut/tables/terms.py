@@ -64,8 +64,8 @@ def interaction(first: Column, second: Column) -> Term:
 def placed(terms: Sequence[Term], places: Array) -> list[tuple[Term, Array]]:
     """The terms that are wanted, each with its share of `places`, in which -1 is not wanted."""
     starts = np.cumsum([0, *(len(term.labels) for term in terms)])
-    wanted = np.flatnonzero(np.maximum.reduceat(places, starts[:-1]) >= 0) if terms else []
-    return [(terms[i], places[starts[i] : starts[i + 1]]) for i in wanted]
+    wanted = np.flatnonzero(np.maximum.reduceat(places, starts[:-1]) >= 0)
+    return [(terms[i], places[starts[i] : starts[i + 1]]) for i in wanted.tolist()]
 
 
 def assemble(terms: list[tuple[Term, Array]], cells: Mapping[Source, Any], shape: tuple[int, int]) -> Any:
@@ -103,12 +103,12 @@ def _sparse(
 ) -> sparse.csr_array:
     """Each term takes one slot in every row; the slots that hold zero are then squeezed out."""
     index_type = np.int32 if shape[0] * len(terms) < 2**31 else np.int64
-    values, columns = np.empty((len(terms), shape[0])), np.empty((len(terms), shape[0]), index_type)
+    values, columns = np.empty((shape[0], len(terms))), np.empty((shape[0], len(terms)), index_type)
     for slot, (term, places) in enumerate(terms):
         value, place = term.entries(cells)
         column = np.append(places, -1).astype(index_type)[place]
-        values[slot], columns[slot] = value * (column >= 0), np.maximum(column, 0)
+        values[:, slot], columns[:, slot] = value * (column >= 0), np.maximum(column, 0)
     starts = np.arange(shape[0] + 1, dtype=index_type) * len(terms)
-    matrix = sparse.csr_array((values.T.ravel(), columns.T.ravel(), starts), shape=shape)
+    matrix = sparse.csr_array((values.ravel(), columns.ravel(), starts), shape=shape)
     matrix.eliminate_zeros()
     return matrix
