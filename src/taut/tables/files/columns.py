@@ -1,0 +1,221 @@
+"""Giving each column of text its type, and refusing to guess where a cell could mean two things."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from taut.tables.files.dates import LOOKS_DATED, Dates
+from taut.tables.files.numbers import MISSING, NO_NUMBER, Numbers
+from taut.tables.files.table import Reading, Table
+
+_PADDING = " \t\n\0\u00a0\u200b\ufeff"
+_FEW_LEVELS = 12
+_LOOKS_NUMERIC = r"^[^\p{L}\d]{0,3}(?:[A-Z]{0,3} ?\p{Sc}?)\d"
+
+
+def type_columns(table: Table, kinds: Mapping[str, str], told: Reading, usual: Reading) -> None:
+    """Type each column by its entry in `kinds`, or else by what it holds.
+
+    Doubt is settled by what the user has `told`, by the rest of the file, and then by what is `usual`.
+    """
+    columns = {column.name: column for column in table.frame}
+    numbers: dict[str, Numbers] = {}
+    dates: dict[str, Dates] = {}
+    for name, cells in columns.items():
+        kind = kinds.get(name)
+        if cells.dtype != pl.String:
+            continue
+        columns[name] = cells = _without(cells.str.strip_chars(_PADDING), [*MISSING, *told.missing])
+        if kind in ("category", "text", "duration") or not (kind or cells.count()):
+            continue
+        if kind in (None, "boolean") and _is_boolean(cells):
+            columns[name] = cells.str.to_lowercase() == "true"
+        elif kind in (None, "date", "time") and (dated := _as_dates(table, cells, kind)):
+            dates[name] = dated
+        elif kind in (None, "number") and (numeric := _as_numbers(table, cells, kind)):
+            numbers[name] = numeric
+    columns |= _settle_numbers(table, numbers, told, usual)
+    columns |= _settle_dates(table, dates, told, usual)
+    table.frame = pl.DataFrame([_finish(table, column, kinds.get(name)) for name, column in columns.items()])
+
+
+def _without(cells: pl.Series, codes: list[str] | tuple[str, ...]) -> pl.Series:
+    found = cells.is_in(codes).fill_null(False)
+    return cells.set(found, None) if found.any() else cells
+
+
+def _is_boolean(cells: pl.Series) -> bool:
+    return bool(cells.str.contains("^(?i:true|false)$").all())
+
+
+def _mostly(cells: pl.Series, holds: pl.Series) -> bool:
+    """Whether `holds` is true of most cells, or of most of many distinct values."""
+    if 2 * holds.sum() > cells.count():
+        return True
+    count = cells.filter(holds).n_unique() if holds.any() else 0
+    return count > _FEW_LEVELS and 2 * count > cells.n_unique()
+
+
+def _stray(table: Table, cells: pl.Series, read: pl.Series, what: str) -> ValueError:
+    strays = cells.is_not_null() & ~read
+    more = f" (nor are {strays.sum() - 1:,} more cells)" if strays.sum() > 1 else ""
+    return ValueError(
+        f"{table.first(cells, strays)} is not {what}{more}. Correct it, name it with --missing if it marks "
+        "a gap, or give the column to --category or --drop."
+    )
+
+
+def _as_dates(table: Table, cells: pl.Series, kind: str | None) -> Dates | None:
+    if not kind and not _mostly(cells, cells.str.contains(LOOKS_DATED)):
+        return None
+    cells = _without(cells, NO_NUMBER)
+    dates = Dates.parse(cells)
+    read = dates.readable()
+    if read.sum() == cells.count():
+        return dates
+    if kind or _mostly(cells, read):
+        raise _stray(
+            table, cells, read, "a time of day" if dates.values["day"].dtype == pl.Time else "a date"
+        )
+    return None
+
+
+def _as_numbers(table: Table, written: pl.Series, kind: str | None) -> Numbers | None:
+    cells = _without(written, NO_NUMBER)
+    if not kind and not _mostly(cells, cells.str.contains(_LOOKS_NUMERIC)):
+        return None
+    if not kind and cells.str.contains(r"^\d+$").all() and (code := cells.str.contains(r"^0\d|\d{16}")).any():
+        return _keep_as_codes(table, cells, code, "is written as a code")
+    numbers = Numbers.parse(cells)
+    read = numbers.readable()
+    units = numbers.units.filter(read & (numbers.units != ""))
+    if units.len():
+        unit = units.mode().min()
+        same = numbers.units == unit  # only a currency may be left off some cells
+        read &= (same | ((numbers.units == "") & (unit != "%" and not str(unit).isalpha()))).fill_null(False)
+        if 2 * read.sum() < cells.count():
+            read = (numbers.units == "").fill_null(False) & numbers.readable()
+    if read.sum() < cells.count():
+        if not kind and not _mostly(cells, numbers.readable()):
+            return None
+        if not kind and _are_levels(cells, read, numbers):
+            return _keep_as_codes(table, cells, cells.is_not_null() & ~read, "is no plain number")
+        raise _stray(table, cells, read, "a number like the others" if read.any() else "a number")
+    if units.len():
+        done = "as a share of 1" if unit == "%" else f"as numbers, without {unit!r}"
+        table.notes.append(f"Read {cells.name!r} {done}.")
+    if cells.count() < written.count():
+        table.notes.append(
+            f"{table.first(written, written.is_not_null() & cells.is_null())} is read as a gap."
+        )
+    return numbers
+
+
+def _are_levels(cells: pl.Series, read: pl.Series, numbers: Numbers) -> bool:
+    """Whether a mix of numbers and other cells is by design, as with 2, 4, 5+ or with ticket numbers."""
+    others = cells.filter(~read).drop_nulls()
+    if others.len() < 0.05 * cells.count() or cells.filter(read).str.contains(r"[.,]").any():
+        return False
+    if cells.n_unique() <= _FEW_LEVELS:
+        return others.len() > others.n_unique()
+    return cells.filter(~numbers.readable()).n_unique() > 2 * _FEW_LEVELS
+
+
+def _keep_as_codes(table: Table, cells: pl.Series, example: pl.Series, why: str) -> None:
+    table.codes.append(cells.name)
+    table.notes.append(f"{table.first(cells, example)} {why}, so the column is not read as numbers.")
+
+
+def _choice(column: Numbers | Dates) -> str | None:
+    """The way of reading that the column itself shows."""
+    votes = {way: column.votes(way) for way in column.values}
+    return max(votes, key=votes.__getitem__) if any(votes.values()) else None
+
+
+def _settle(
+    table: Table,
+    columns: Mapping[str, Numbers | Dates],
+    shown: Mapping[str, str | None],
+    way: str | None,
+    doubt: str,
+) -> dict[str, pl.Series]:
+    settled = {}
+    for name, column in columns.items():
+        chosen = shown[name] or way
+        if chosen is None and column.ambiguous().any():
+            raise ValueError(f"{table.first(table.frame[name], column.ambiguous())} {doubt}")
+        settled[name] = values = column.values[chosen or next(iter(column.values))]
+        if (odd := column.readable() & values.is_null()).any():
+            raise ValueError(
+                f"{table.first(table.frame[name], odd)} is not written like the rest of its column."
+            )
+    return settled
+
+
+def _settle_numbers(
+    table: Table, columns: dict[str, Numbers], told: Reading, usual: Reading
+) -> dict[str, pl.Series]:
+    shown = {name: _choice(column) for name, column in columns.items()}
+    marks = {*shown.values(), table.reading.decimal} - {None}
+    if len(marks) > 1 and not told.decimal:
+        name = next(name for name, mark in shown.items() if mark == ",")
+        raise ValueError(
+            f"{table.first(table.frame[name], columns[name].values['.'].is_null() & columns[name].readable())} "
+            "has a decimal comma, but other columns have points. Give --decimal, or the column to --category."
+        )
+    habit = usual.decimal if usual.separator == table.reading.separator else None
+    mark = told.decimal or next(iter(marks), habit)
+    if mark is None and table.reading.separator != ";":  # 1.234 is then plain enough, and 1,234 is not
+        shown = {name: None if table.frame[name].str.contains(",").any() else "." for name in columns}
+    table.reading = replace(table.reading, decimal=mark)
+    if mark == ",":
+        table.notes.append("Read numbers with a decimal comma.")
+    doubt = (
+        "may hold a decimal mark or a thousands mark. Give --decimal . or --decimal , to say which it uses."
+    )
+    return _settle(table, columns, shown, mark, doubt)
+
+
+def _settle_dates(
+    table: Table, columns: dict[str, Dates], told: Reading, usual: Reading
+) -> dict[str, pl.Series]:
+    shown = {name: told.date_order or _choice(column) for name, column in columns.items()}
+    orders = set(shown.values()) - {None}
+    order = None if len(orders) > 1 else next(iter(orders), told.date_order or usual.date_order)
+    table.reading = replace(table.reading, date_order=order)
+    if order and any(column.ambiguous().any() for column in columns.values()):
+        table.notes.append(f"Read dates with the {order} first.")
+    doubt = "may have the day or the month first. Give --date-order day or --date-order month."
+    return _settle(table, columns, shown, order, doubt)
+
+
+def _finish(table: Table, column: pl.Series, kind: str | None) -> pl.Series:
+    """Apply missing-value codes to a typed column, refuse infinities, and keep whole numbers whole."""
+    if column.dtype.is_numeric():
+        column = _checked_numbers(table, column)
+    elif column.dtype in (pl.Categorical, pl.Enum) and table.reading.missing:
+        column = _without(column.cast(pl.String), tuple(table.reading.missing))
+    if kind in ("category", "text") and column.dtype.is_numeric():
+        return column.cast(pl.String).str.strip_suffix(".0")
+    return column
+
+
+def _checked_numbers(table: Table, column: pl.Series) -> pl.Series:
+    if table.reading.missing:
+        codes = pl.Series(table.reading.missing).str.replace(",", ".").cast(pl.Float64, strict=False)
+        coded = column.cast(pl.Float64).is_in(codes.drop_nulls().to_list()).fill_null(False)
+        column = column.set(coded, None) if coded.any() else column
+    if column.dtype.is_integer():
+        return column
+    column = column.cast(pl.Float64) if column.dtype.is_decimal() else column
+    values = column.to_numpy()
+    if not (finite := np.isfinite(values)).all():
+        if np.isinf(values).any():
+            raise ValueError(
+                f"{table.first(column, column.is_infinite())} is infinite. Correct it, or give --missing inf."
+            )
+        column, values = column.fill_nan(None), values[finite]
+    whole = all((part == np.rint(part)).all() for part in (values[:8], values))
+    return column.cast(pl.Int64) if whole and np.abs(values).max(initial=0) < 2**53 else column

@@ -1,0 +1,167 @@
+"""From a path to a typed table, whatever the format."""
+
+import gzip
+import io
+import re
+import zlib
+from collections import Counter
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from taut.tables.files import limits
+from taut.tables.files.columns import type_columns
+from taut.tables.files.delimited import read_delimited
+from taut.tables.files.svmlight import SparseTable, is_svmlight, read_svmlight
+from taut.tables.files.table import Reading, Table, find_column, loosely
+
+_UNSTATED = Reading()
+_SUMMARY = re.compile(r"((grand )?totals?|sum|average|mean|summe|gesamt)( ?\(.*\))? ?:?", re.IGNORECASE)
+_FOREIGN = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
+    b"BZh9": "compressed with bzip2",
+    b"\xfd7zXZ": "compressed with xz",
+    b"\x28\xb5\x2f\xfd": "compressed with Zstandard",
+    b"%PDF": "a PDF",
+    b"ARROW1": "an Arrow file",
+    b"\x93NUMPY": "a NumPy file",
+}
+
+
+def read_table(
+    path: str | Path,
+    reading: Reading = _UNSTATED,
+    *,
+    kinds: Mapping[str, str] | None = None,
+    only: bool = False,
+    drop: Collection[str] = (),
+    usual: Reading = _UNSTATED,
+) -> Table | SparseTable:
+    """Read the file at `path`, whose format is told by its content.
+
+    Columns in `kinds` are read as that kind: number, boolean, date, time, category or text. With `only`,
+    the result has just those, under those names. `usual` is how an earlier file of this sort was written.
+    """
+    kinds = kinds or {}
+    try:
+        data = _unpack(Path(path).read_bytes())
+        if is_svmlight(data):
+            _refuse_options(reading, "svmlight", *vars(reading))
+            return read_svmlight(data)
+        names, table = _read_cells(data, reading, usual, kinds)
+        del data
+        _leave_out_summary(table)
+        kinds = _name_columns(table, names, kinds, only, drop)
+        type_columns(table, kinds, reading, usual)
+        if not only:
+            _leave_out_sums(table)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    return table
+
+
+def _unpack(data: bytes) -> bytes:
+    if not data.startswith(b"\x1f\x8b"):
+        return data
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(data)) as stream:
+            unpacked = stream.read(limits.unpacked_limit(len(data)) + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise ValueError(f"The gzip data are damaged: {error}.") from None
+    limits.check_unpacked(len(unpacked), len(data))
+    return unpacked
+
+
+def _refuse_options(reading: Reading, format_: str, *options: str) -> None:
+    for option in options:
+        if getattr(reading, option):
+            raise ValueError(f"--{option.replace('_', '-')} has no meaning for {format_}.")
+
+
+def _read_cells(
+    data: bytes, reading: Reading, usual: Reading, kinds: Mapping[str, str]
+) -> tuple[list[str], Table]:
+    for start, what in _FOREIGN.items():
+        if data.startswith(start):
+            raise ValueError(f"It is {what}. Save it as CSV (gzipped if you like), xlsx or Parquet.")
+    if data.startswith(b"PAR1\x15") or data.endswith(b"\0PAR1"):
+        _refuse_options(reading, "Parquet", "separator", "encoding", "sheet")
+        return _read_parquet(data, reading)
+    if data.startswith(b"PK\x03\x04"):
+        from taut.tables.files.workbook import read_workbook
+
+        _refuse_options(reading, "a workbook", "separator", "encoding")
+        return read_workbook(data, reading)
+    _refuse_options(reading, "a text file", "sheet")
+    return read_delimited(data, reading, usual, {loosely(name) for name in kinds if kinds[name] != "number"})
+
+
+def _read_parquet(data: bytes, reading: Reading) -> tuple[list[str], Table]:
+    try:
+        scan = pl.scan_parquet(io.BytesIO(data))
+        width = len(scan.collect_schema())
+        limits.check_count(width, limits.MAX_COLUMNS, "columns")
+        limits.check_count(width * scan.select(pl.len()).collect().item(), limits.MAX_PARQUET_CELLS, "cells")
+        frame = scan.collect()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise ValueError(f"The Parquet data are damaged: {str(error).splitlines()[0]}.") from None
+    return frame.columns, Table(frame, reading, np.arange(1, frame.height + 1), "row")
+
+
+def _name_columns(
+    table: Table, header: list[str], kinds: Mapping[str, str], only: bool, drop: Collection[str]
+) -> Mapping[str, str]:
+    """Keep and name the columns that are wanted, and return `kinds` under those names."""
+    if not table.frame.height:
+        raise ValueError("It has column names but no rows.")
+    columns = [
+        (name or f"Unnamed: {at}", column)
+        for at, (name, column) in enumerate(zip(header, table.frame, strict=True))
+        if name or column.cast(pl.String).str.strip_chars().str.len_bytes().sum()
+    ]
+    names = [name for name, _ in columns]
+    by_name = dict(columns)
+    found = {name: name if name in by_name else find_column(name, names) for name in [*kinds, *drop]}
+    dropped = {found[name] for name in drop} - {found[name] for name in kinds}
+    kept = {name: found[name] for name in kinds} if only else {n: n for n in names if n not in dropped}
+    counts = Counter(names)
+    if twice := next((name for name in kept.values() if counts[name] > 1), None):
+        raise ValueError(
+            f"{counts[twice]} columns are named {twice!r}. Rename them, or give the name to --drop."
+        )
+    table.frame = pl.DataFrame([by_name[name].alias(new) for new, name in kept.items()])
+    return kinds if only else {found[name]: kind for name, kind in kinds.items()}
+
+
+def _leave_out_summary(table: Table) -> None:
+    """Leave out last rows that are labelled as a total or an average, and name nothing else."""
+    while table.frame.height > 2:
+        last = table.frame.row(-1)
+        at, label = next(((at, cell) for at, cell in enumerate(last) if cell not in (None, "")), (0, None))
+        if not isinstance(label, str) or not _SUMMARY.fullmatch(label.strip()):
+            return
+        words = [cell for cell in last if isinstance(cell, str) and cell[:1].isalpha()]
+        if len(words) > 1 or (table.frame[:, at] == label).sum() > 1:
+            return
+        _leave_out_last(table, f"which is labelled {label!r}")
+
+
+def _leave_out_sums(table: Table) -> None:
+    """Leave out a last row that holds the sums of the rows above, whatever its label."""
+    matches = 0
+    for column in table.frame if table.frame.height > 5 else ():
+        if column.dtype.is_numeric() and (last := column[-1]):
+            above = column[:-1].cast(pl.Float64)
+            is_sum = abs(above.sum() - last) <= 1e-6 * abs(last) and (above != 0).sum() > 3
+            matches += 1 if is_sum else -1
+            if matches < -3:
+                return
+    if matches > 1:
+        _leave_out_last(table, "which holds the sums of the columns")
+
+
+def _leave_out_last(table: Table, why: str) -> None:
+    table.notes.append(f"Skipped {table.place(-1)}, {why}.")
+    table.frame, table.lines = table.frame[:-1], table.lines[:-1]

@@ -1,0 +1,65 @@
+"""What a reader is told, and what it gives back."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from taut.support.errors import unknown
+from taut.support.types import Array
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a file is written. `None` means that the file itself must show it."""
+
+    separator: str | None = None  # " " stands for any run of spaces and tabs
+    decimal: str | None = None  # "." or ","
+    date_order: str | None = None  # "day" or "month": which comes first in 01/02/2024
+    encoding: str | None = None
+    sheet: str | None = None
+    missing: Sequence[str] = ()
+
+
+@dataclass
+class Table:
+    frame: pl.DataFrame
+    reading: Reading  # with what the file showed filled in
+    lines: Array  # where each row stands in the file, from 1
+    unit: str = "line"
+    notes: list[str] = field(default_factory=list)
+    codes: list[str] = field(default_factory=list)  # columns that look like numbers, and were kept as text
+
+    def place(self, row: int) -> str:
+        return f"{self.unit} {self.lines[row]}"
+
+    def first(self, column: pl.Series, where: pl.Series) -> str:
+        """Name the first cell of `column` for which `where` holds."""
+        row = where.arg_true()[0]
+        return f"{self.place(row)}, column {column.name!r}: {excerpt(column[row])}"
+
+    def keep(self, rows: pl.Series) -> None:
+        self.frame, self.lines = self.frame.filter(rows), self.lines[rows.to_numpy()]
+
+
+def excerpt(cell: object) -> str:
+    text = str(cell)
+    return repr(text if len(text) <= 60 else text[:59] + "…")
+
+
+def loosely(name: str) -> str:
+    """A name without the differences that a reader would not see or mind."""
+    return unicodedata.normalize("NFC", name).strip().casefold()
+
+
+def find_column(name: str, names: Sequence[str]) -> str:
+    """The entry of `names` that `name` means."""
+    if name in names:
+        return name
+    alike = [other for other in names if loosely(other) == loosely(name)]
+    if alike and len(set(alike)) == 1:
+        return alike[0]
+    if sum(other.lstrip("-").replace(".", "", 1).isdigit() for other in names) > len(names) / 2:
+        raise ValueError(f"There is no column {name!r}: the first row holds numbers. Add a row of names.")
+    raise unknown("column", name, names)

@@ -1,0 +1,85 @@
+"""Excel workbooks."""
+
+import io
+import re
+import unicodedata
+import zipfile
+import zlib
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+
+from taut.support.errors import unknown
+from taut.tables.files.layout import Row, collect, find_header, head_of
+from taut.tables.files.limits import MAX_SHEET_CELLS, check_count, check_unpacked
+from taut.tables.files.table import Reading, Table
+
+
+def read_workbook(data: bytes, reading: Reading) -> tuple[list[str], Table]:
+    """The header's names, and the cells: as numbers in columns that hold nothing else, otherwise as text."""
+    try:
+        _check_size(data)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        sheet, notes = _choose_sheet(book, reading.sheet)
+        cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    except (CalamineError, zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError) as error:
+        raise ValueError(f"It is not a readable xlsx workbook: {error}.") from None
+    left = sheet.start[1] if sheet.start else 0
+    rows = [Row(line, [_text(cell) for cell in row[left:]]) for line, row in enumerate(cells, 1)]
+    header = find_header(head_of(rows), "row")
+    table = collect(rows, header, replace(reading, sheet=sheet.name), "row")
+    body = zip(*(cells[line - 1][left:] for line in table.lines), strict=True)
+    numeric = [
+        name
+        for name, column in zip(table.frame.columns, body, strict=False)
+        if all(type(cell) in (float, int) or cell == "" for cell in column)
+    ]
+    table.frame = table.frame.with_columns(pl.col(numeric).cast(pl.Float64, strict=False))
+    table.notes[:0] = notes
+    return header.names, table
+
+
+def _check_size(data: bytes) -> None:
+    """Calamine lays out every cell up to the farthest one, so one stray cell can ask for terabytes."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        check_unpacked(sum(entry.file_size for entry in archive.infolist()), len(data))
+        if "xl/workbook.xml" not in archive.namelist():
+            raise ValueError(
+                "It is a zip archive but no xlsx workbook. Unpack it, or save it as xlsx or CSV."
+            )
+        for name in archive.namelist():
+            if "worksheets/" in name and name.endswith(".xml"):
+                xml = archive.read(name)
+                letters = set(re.findall(rb' r="([A-Z]+)', xml))
+                last = max(letters, key=lambda column: (len(column), column), default=b"")
+                width = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(last)))
+                height = max(map(int, re.findall(rb' r="(\d+)"', xml)), default=0)
+                check_count(width * height, MAX_SHEET_CELLS, f"cells up to {last.decode()}{height}")
+
+
+def _choose_sheet(book: CalamineWorkbook, name: str | None) -> tuple[Any, list[str]]:
+    """The named sheet, or else the first visible one that is large enough to be more than notes."""
+    if name is not None:
+        if name not in book.sheet_names:
+            raise unknown("sheet", name, book.sheet_names)
+        return book.get_sheet_by_name(name, load_merged_cells=False), []
+    sheets = [
+        book.get_sheet_by_name(sheet.name, load_merged_cells=False)
+        for sheet in book.sheets_metadata
+        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
+    ]
+    if not sheets:
+        raise ValueError("It has no visible sheet.")
+    largest = max(sheet.height * sheet.width for sheet in sheets)
+    chosen = next(sheet for sheet in sheets if sheet.height * sheet.width >= min(largest, 30))
+    others = [repr(sheet.name) for sheet in sheets if sheet is not chosen and sheet.height]
+    note = f"Read the sheet {chosen.name!r}, not {', '.join(others)}. --sheet chooses another."
+    return chosen, [note] if others else []
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    return cell.value if isinstance(cell, CellError) else unicodedata.normalize("NFC", str(cell))
