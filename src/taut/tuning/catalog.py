@@ -7,7 +7,7 @@ from typing import Any
 from taut.tuning.regularizer import Regularizer
 
 _ADAPTERS = {
-    "bayes": "MultinomialNB ComplementNB BernoulliNB CategoricalNB GaussianNB",
+    "bayes": "MultinomialNB ComplementNB BernoulliNB CategoricalNB OpenCategoricalNB GaussianNB",
     "boosting": "GradientBoostingClassifier GradientBoostingRegressor HistGradientBoostingClassifier "
     "HistGradientBoostingRegressor LGBMClassifier LGBMRegressor XGBClassifier XGBRegressor",
     "forests": "RandomForestClassifier RandomForestRegressor ExtraTreesClassifier ExtraTreesRegressor",
@@ -40,5 +40,5 @@ def regularizers_of(model: Any) -> list[Regularizer]:
             if kind is type(model):
                 return found
             # A subclass may fit or predict in its own way, and may fix some of the parameters.
-            return [replace(one, shortcut=None) for one in found if one.name in model.get_params()]
+            return [replace(one, shortcut=None, cut=None) for one in found if one.name in model.get_params()]
     return []

@@ -62,19 +62,14 @@ def fit_on(estimator: Any, rows: Rows, **params: Any) -> Any:
 def predictions_of(fitted: Any, rows: Rows) -> Predictions:
     """What one fitted model says of `rows`."""
     if rows.classes is None:
-        return Predictions(
-            mean=np.asarray(fitted.predict(rows.X), float).reshape(1, len(rows), *_width(rows))
-        )
+        mean = np.asarray(fitted.predict(rows.X), float)
+        return Predictions(mean=(mean[:, 0] if mean.shape[1:] == (1,) else mean)[None])
     if hasattr(fitted, "predict_proba"):
         probability = rows.aligned(np.asarray(fitted.predict_proba(rows.X), float), fitted.classes_)[None]
         if _predicts_most_probable(last_step(fitted)):
             return Predictions(probability=probability)
         return Predictions(probability=probability, label=_labels(fitted, rows))
     return Predictions(label=_labels(fitted, rows), score=_margins(fitted, rows))
-
-
-def _width(rows: Rows) -> tuple[int, ...]:
-    return rows.y.shape[1:]
 
 
 def _predicts_most_probable(model: Any) -> bool:

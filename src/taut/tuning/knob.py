@@ -101,11 +101,10 @@ class Knob:
 
     def path(self, values: Iterable[Any], train: Rows) -> Predict:
         """Fit all of `values`, simplest first, to `train`. The result takes rows and predicts them."""
-        split = self.split
-        head, shortcut = split.head(train), self.regularizer.shortcut or refit
-        predict = shortcut(
-            clone(split.model), self.param.removeprefix(split.prefix), list(values), head.train
-        )
+        split, values = self.split, list(values)
+        shortcut = self.regularizer.shortcut if all(map(self.regularizer.accepts, values)) else None
+        head, shortcut = split.head(train), shortcut or refit
+        predict = shortcut(clone(split.model), self.param.removeprefix(split.prefix), values, head.train)
         return lambda rows: predict(head(rows))
 
     def _as_model_sees(self, rows: Rows) -> Rows:
@@ -151,5 +150,5 @@ def find_knob(estimator: Any, param: str | None = None) -> Knob:
     if (
         Split.before(estimator, [full]).prefix + name != full
     ):  # something else stands between it and the output
-        regularizer = replace(regularizer, shortcut=None, partner=None)
+        regularizer = replace(regularizer, shortcut=None, partner=None, cut=None)
     return Knob(estimator, full, regularizer)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,11 @@ class Regularizer:
     partner: str | None = None  # the regularizer that is chosen afresh for each value of this one
     releases_gil: bool = False  # whether folds gain from threads; if not, long work goes to processes
     amount: Callable[[Any, Rows], float] | None = None  # puts values such as "sqrt" on the number line
+    accepts: Callable[[Any], bool] = lambda value: True  # other values are refitted, not sent to the shortcut
+    patience: int = 1  # the grid is extended while the best value is among this many at its end
+    cut: Callable[[Any, Any], None] | None = (
+        None  # turns a model fitted at a more flexible value into this one
+    )
 
 
 def geometric(limit: float) -> Callable[[list[Any]], list[float]]:
@@ -50,3 +56,15 @@ def log_grid(first: float, last: float, count: int) -> list[float]:
 def count_grid(first: int, last: float, count: int) -> list[int]:
     """At most `count` whole numbers, about evenly spaced on a log scale."""
     return np.unique(np.geomspace(first, max(last, first), count).round().astype(int)).tolist()
+
+
+def is_count(value: Any) -> bool:
+    return isinstance(value, Integral) and value >= 1
+
+
+def is_strength(value: Any) -> bool:
+    return isinstance(value, Real) and 0 <= float(value) < np.inf
+
+
+def is_positive(value: Any) -> bool:
+    return is_strength(value) and value > 0

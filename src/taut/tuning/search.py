@@ -1,0 +1,217 @@
+"""`tune`: the curve of any estimator along one regularizer, or two."""
+
+import itertools
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import FitFailedWarning
+from sklearn.utils import get_tags
+
+from taut.selection import Fold, resolve_metric
+from taut.support.errors import unknown
+from taut.support.threads import threads
+from taut.support.types import Array
+from taut.tuning.catalog import regularizers_of
+from taut.tuning.categorical import open_to_new_levels
+from taut.tuning.fitting import changed, fit_on, last_step, seeded, weight_arguments
+from taut.tuning.knob import Knob, Split, find_knob
+from taut.tuning.result import Surface, TunedCurve, described
+from taut.tuning.rows import Rows
+from taut.tuning.scoring import FoldScorer, default_metric
+from taut.tuning.sweep import Cell, Line, best_of, curve_fields, score_lines
+from taut.tuning.workers import spread_work
+
+
+def tune(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    param: str | Sequence[str] | None = None,
+    values: Any = None,
+    cv: Any = 5,
+    metric: Any = None,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+    rule: str = "best",
+    refit: bool = True,
+    n_jobs: int | None = None,
+    random_state: int = 0,
+) -> TunedCurve:
+    """Cross-validate `estimator` along a regularizer, and refit it at the value that `rule` chooses.
+
+    `param` defaults to the model's main regularizer, and `values` to a grid from the data that is extended
+    while the best value lies at its flexible end. Two names in `param`, with a list or `None` for each in
+    `values`, give a `Surface`. A forest also takes `cv="oob"`. Seeds left at `None` become `random_state`.
+    """
+    if rule not in ("best", "one_se"):
+        raise unknown("rule", rule, ("best", "one_se"))
+    asked = _asked(estimator, param, values)
+    estimator = open_to_new_levels(seeded(estimator, random_state))
+    if hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.pairwise:
+        raise ValueError("tune needs rows of features in X, not a precomputed kernel or distances.")
+    rows = Rows.of(estimator, X, y, sample_weight)
+    weight_arguments(estimator, rows.weights)
+    metric = default_metric(estimator) if metric is None else resolve_metric(metric)
+    with threads(n_jobs):
+        search = _Search(estimator, rows, asked, metric, cv, groups, random_state)
+        overgrown = search.run(refit)
+        curve = search.curve(rule)
+        if refit:
+            curve.estimator = search.refitted(curve.params, overgrown)
+    if curve.failures:
+        count = len(curve.failures)
+        warnings.warn(f"{curve.failures[0]} ({count} failed in all: see .failures.)", FitFailedWarning, 2)
+    return curve
+
+
+def _asked(estimator: Any, param: Any, values: Any) -> dict[str, Any]:
+    """The full name of each parameter to tune, with the user's values for it or `None`."""
+    if isinstance(values, Mapping) and param is None:
+        param, values = list(values), list(values.values())
+    if param is None or isinstance(param, str):
+        param, values = [param], [values]
+    values = [None] * len(param) if values is None else values
+    if len(param) not in (1, 2) or not np.iterable(values) or len(values) != len(param):
+        raise ValueError("param must be one name or two, and values must then hold a list or None for each.")
+    asked = {find_knob(estimator, name).param: given for name, given in zip(param, values, strict=True)}
+    if len(asked) < len(param):
+        raise ValueError(f"param names {param[0]!r} twice.")
+    return asked
+
+
+class _Search:
+    """Lines run along the regularizer that is cheapest to vary, or along the partner of those asked for."""
+
+    def __init__(
+        self, estimator: Any, rows: Rows, asked: dict[str, Any], metric: Any, cv: Any, groups: Any, seed: int
+    ) -> None:
+        self.estimator, self.rows, self.metric = estimator, rows, metric
+        self.knobs = {name: find_knob(estimator, name) for name in asked}
+        self.automatic = [name for name, given in asked.items() if given is None]
+        self.along = _along(list(self.knobs.values()))
+        split = Split.before(estimator, [*asked, self.along])
+        self.out_of_bag = isinstance(cv, str) and cv == "oob"
+        self.folds = _all_rows(split, rows, groups) if self.out_of_bag else _folds(rows, cv, groups, seed)
+        self.scorer = FoldScorer(split, rows, metric, len(self.folds) == 1, self.out_of_bag)
+        self.axes = {
+            name: knob.grid(rows) if asked[name] is None else knob.ordered(asked[name], rows)
+            for name, knob in self.knobs.items()
+        }
+        self.across = [name for name in asked if name != self.along]
+        self.lines: dict[tuple[int, ...], Line] = {}
+
+    def run(self, refit: bool) -> Any:
+        """Score every line. Where a model can be cut back, return one fitted to all rows beside the folds."""
+        lines, spare = self._unscored(), None
+        regularizer, last = lines[0].knob.regularizer, lines[0].values[-1]
+        if refit and regularizer.cut and regularizer.accepts(last) and not (self.across or self.automatic):
+            spare = partial(fit_on, self.estimator, self.rows, **{self.along: last})
+        overgrown = score_lines(lines, self.scorer, self.folds, spare)
+        while lines := self._extended():
+            score_lines(lines, self.scorer, self.folds)
+        return overgrown
+
+    def refitted(self, params: dict[str, Any], overgrown: Any) -> Any:
+        cut = self.knobs[self.along].regularizer.cut if overgrown is not None else None
+        if cut is None:
+            return spread_work(partial(fit_on, rows=self.rows, **params), [self.estimator])[0]
+        cut(last_step(overgrown), params[self.along])
+        return overgrown
+
+    def _unscored(self) -> list[Line]:
+        """Bring the lines up to date with the axes, and return those that have values to score."""
+        for place in itertools.product(*(range(len(self.axes[name])) for name in self.across)):
+            if place not in self.lines:
+                settings = {name: self.axes[name][i] for name, i in zip(self.across, place, strict=True)}
+                knob = self._knob(settings)
+                values = self.axes[self.along] if self.along in self.axes else knob.grid(self.rows)
+                self.lines[place] = Line(settings, knob, values)
+        return [line for line in self.lines.values() if len(line.cells) < len(line.values)]
+
+    def _knob(self, settings: dict[str, Any]) -> Knob:
+        knob = find_knob(changed(self.estimator, settings), self.along)
+        if self.scorer.split.prefix + knob.regularizer.name != self.along:
+            knob = replace(knob, regularizer=replace(knob.regularizer, shortcut=None))
+        return knob
+
+    def _extended(self) -> list[Line]:
+        if self.along not in self.axes:
+            for line in self.lines.values():
+                line.values += _beyond(line.knob, line.values, best_of(line.cells, self.metric))
+        if self.automatic and not self._unscored():
+            places, cells = self._cells()
+            for name, best in zip(self.axes, places[best_of(cells, self.metric)], strict=True):
+                if name in self.automatic:
+                    self.axes[name] += _beyond(self.knobs[name], self.axes[name], best)
+        return self._unscored()
+
+    def _cells(self) -> tuple[Array, list[Cell]]:
+        """Each position on the axes, simplest first, with its cell: the best of its line, for a partner."""
+        places = sorted(itertools.product(*(range(len(axis)) for axis in self.axes.values())), key=sum)
+        cells = []
+        for place in places:
+            at = dict(zip(self.axes, place, strict=True))
+            line = self.lines[tuple(at[name] for name in self.across)]
+            cells.append(line.cells[at[self.along] if self.along in at else best_of(line.cells, self.metric)])
+        return np.array(places), cells
+
+    def curve(self, rule: str) -> TunedCurve:
+        places, cells = self._cells()
+        if all(cell.failure for cell in cells):
+            raise next(cell.failure for cell in cells if cell.failure)
+        fields = curve_fields(cells, self.metric)
+        failures = [
+            f"{described(cell.settings)} failed: {cell.failure or f'its {self.metric.name} is not finite.'}"
+            for cell, mean in zip(cells, fields["mean"], strict=True)
+            if not np.isfinite(mean)
+        ]
+        fields |= {"param": ", ".join(self.axes), "settings": [cell.settings for cell in cells]}
+        if len(self.axes) == 1:
+            fields["values"] = _as_array(*self.axes.values())
+            return TunedCurve(**fields, failures=failures, rule=rule)
+        fields["values"] = _as_array([tuple(cell.settings[name] for name in self.axes) for cell in cells])
+        return Surface(**fields, failures=failures, rule=rule, axes=self.axes, cells=places)
+
+
+def _along(knobs: list[Knob]) -> str:
+    for knob in knobs:
+        if partner := knob.regularizer.partner:
+            return knob.param.removesuffix(knob.regularizer.name) + partner
+    known = [one.name for one in regularizers_of(last_step(knobs[0].estimator)) if one.shortcut]
+    ranked = (knob.param for name in known for knob in knobs if knob.regularizer.name == name)
+    return next(ranked, knobs[-1].param)
+
+
+def _beyond(knob: Knob, values: list[Any], best: int) -> list[Any]:
+    extend, near_end = knob.regularizer.extend, best >= max(len(values) - knob.regularizer.patience, 1)
+    return list(extend(values)) if extend and near_end else []
+
+
+def _folds(rows: Rows, cv: Any, groups: Any, seed: int) -> list[Fold]:
+    folds, weights = rows.folds(cv, groups, seed), rows.weights
+    if weights is not None:
+        folds = [fold for fold in folds if weights[fold.test].any()]
+        if not folds or not all(weights[fold.train].any() for fold in folds):
+            raise ValueError("sample_weight is zero in all the training or held-out rows of a fold.")
+    return folds
+
+
+def _all_rows(split: Split, rows: Rows, groups: Any) -> list[Fold]:
+    if split.steps or groups is not None:
+        cause = "Pipeline steps would learn from" if split.steps else "groups would leak into"
+        raise ValueError(f"With cv='oob', {cause} the rows that are scored. Give cv a count of folds.")
+    if not {"bootstrap", "oob_score", "max_depth"} <= split.model.get_params().keys():
+        raise ValueError(f"cv='oob' needs a random forest or extra trees, not {type(split.model).__name__}.")
+    return [Fold(np.arange(len(rows)), np.arange(len(rows)))]
+
+
+def _as_array(values: list[Any]) -> Array:
+    """To scikit-learn 1 and 1.0 can be different settings, so mixed values keep their types."""
+    if {type(value) for value in values} in ({int}, {float}):
+        return np.array(values)
+    return np.fromiter(values, object, len(values))

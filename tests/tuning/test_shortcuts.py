@@ -1,0 +1,153 @@
+"""Each shortcut against scikit-learn refitted for every value and fold."""
+
+import numpy as np
+import pytest
+from lightgbm import LGBMClassifier, LGBMRegressor
+from scipy import sparse
+from sklearn import ensemble, linear_model, naive_bayes, neighbors, svm, tree
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import KFold
+from xgboost import XGBClassifier, XGBRegressor
+
+import taut
+from taut.tuning import find_knob
+
+rng = np.random.default_rng(0)
+N = 150
+X = rng.normal(size=(N, 4))
+NUMBERS = X[:, 0] - X[:, 1] ** 2 + rng.normal(size=N)
+THREE = np.array(["b", "c", "a"])[np.digitize(NUMBERS, [-1.5, 0])]
+TWO = (NUMBERS > -1).astype(int)
+COUNTS = rng.poisson(np.exp(np.c_[X, X] / 2 - 1)).astype(float)
+WEIGHTS = rng.uniform(0.2, 3, N) * (np.arange(N) % 25 > 0)
+FOLDS = list(KFold(2, shuffle=True, random_state=0).split(X))
+
+# One column leaves no ties between columns, so trees must agree exactly.
+ONE = X[:, :1]
+GAINS = [0.3, 0.03, 0.01, 0.003, 0.0]
+TREE_VALUES = {
+    "ccp_alpha": GAINS,
+    "min_impurity_decrease": GAINS,
+    "max_depth": [1, 2, 5, None],
+    "min_samples_split": [0.5, 20, 7, 2],
+    "max_leaf_nodes": [2, 3, 8, 20],
+}
+ROUNDS = [1, 3, 4, 7]
+ALPHAS = [30.0, 1.0, 0.01]
+CASES = [
+    *((tree.DecisionTreeRegressor(), ONE, NUMBERS, *item) for item in TREE_VALUES.items()),
+    *((tree.DecisionTreeClassifier(criterion="entropy"), ONE, THREE, *item) for item in TREE_VALUES.items()),
+    (tree.DecisionTreeRegressor(ccp_alpha=0.03), ONE, NUMBERS, "max_depth", [1, 3, 6, None]),
+    (tree.DecisionTreeClassifier(class_weight={"a": 3}, max_features=2), X, THREE, "ccp_alpha", GAINS),
+    (tree.DecisionTreeRegressor(), np.where(X > 1.5, np.nan, X), np.c_[NUMBERS, TWO], "ccp_alpha", GAINS),
+    (ensemble.RandomForestRegressor(3), ONE, NUMBERS, "max_depth", [1, 3, None]),
+    (ensemble.RandomForestRegressor(3), ONE, NUMBERS, "min_samples_split", [30, 8, 2]),
+    (ensemble.RandomForestClassifier(3), X, THREE, "ccp_alpha", GAINS),
+    (ensemble.ExtraTreesClassifier(), X, THREE, "n_estimators", [1, 2, 5]),
+    (ensemble.GradientBoostingClassifier(subsample=0.7), X, TWO, "n_estimators", ROUNDS),
+    (ensemble.GradientBoostingRegressor(n_iter_no_change=1, tol=0.2), X, NUMBERS, "n_estimators", ROUNDS),
+    (ensemble.HistGradientBoostingClassifier(max_bins=8), X, THREE, "max_iter", ROUNDS),
+    (ensemble.HistGradientBoostingRegressor(max_bins=8), X, NUMBERS, "max_iter", ROUNDS),
+    *((LGBMClassifier(verbose=-1, n_jobs=1), X, y, "n_estimators", ROUNDS) for y in (TWO, THREE)),
+    (LGBMRegressor(verbose=-1, n_jobs=1), X, NUMBERS, "n_estimators", ROUNDS),
+    (LGBMRegressor(objective="poisson", verbose=-1, n_jobs=1), X, COUNTS[:, 0], "n_estimators", ROUNDS),
+    (XGBClassifier(n_jobs=1), X, np.unique(THREE, return_inverse=True)[1], "n_estimators", ROUNDS),
+    (XGBClassifier(n_jobs=1, subsample=0.8), X, TWO, "n_estimators", ROUNDS),
+    (XGBRegressor(n_jobs=1, objective="count:poisson"), X, COUNTS[:, 0], "n_estimators", ROUNDS),
+    (naive_bayes.MultinomialNB(), sparse.csc_matrix(COUNTS), THREE, "alpha", ALPHAS),
+    (naive_bayes.MultinomialNB(fit_prior=False), np.abs(X), TWO, "alpha", ALPHAS),
+    *((naive_bayes.ComplementNB(norm=norm), COUNTS, THREE, "alpha", ALPHAS) for norm in (False, True)),
+    (naive_bayes.BernoulliNB(binarize=0.3), X, THREE, "alpha", ALPHAS),
+    (naive_bayes.BernoulliNB(class_prior=[0.2, 0.8]), sparse.csr_array(COUNTS), TWO, "alpha", ALPHAS),
+    (naive_bayes.CategoricalNB(min_categories=12), COUNTS, THREE, "alpha", ALPHAS),
+    (naive_bayes.GaussianNB(), X * [1, 10, 1, 0.1], THREE, "var_smoothing", [1.0, 1e-3, 1e-9]),
+    (neighbors.KNeighborsClassifier(), X, THREE, "n_neighbors", [20, 5, 1]),
+    (neighbors.KNeighborsRegressor(weights="distance"), X, NUMBERS, "n_neighbors", [20, 5, 1]),
+    (svm.SVR(tol=1e-7), X + 1e4, NUMBERS, "C", [0.1, 1.0, 5.0]),
+    (svm.SVR(kernel="poly", tol=1e-7), X, NUMBERS, "C", [0.1, 1.0]),
+    (linear_model.Ridge(), X, np.c_[NUMBERS, TWO], "alpha", ALPHAS),
+    (linear_model.Lasso(tol=1e-12, positive=True), X, NUMBERS, "alpha", GAINS[:-1]),
+    (linear_model.ElasticNet(tol=1e-12, fit_intercept=False), X, NUMBERS, "alpha", GAINS[:-1]),
+]
+
+
+def squared_error(fitted, X, y, weights):
+    if is_classifier(fitted):
+        misses = fitted.predict_proba(X) - (y[:, None] == fitted.classes_)
+        misses = misses[:, 1:] if misses.shape[1] == 2 else misses
+    else:
+        misses = (fitted.predict(X) - y).reshape(len(y), -1)
+    return np.average(np.square(misses).sum(axis=1), weights=weights)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    ("model", "X", "y", "param", "values"), CASES, ids=[f"{type(c[0]).__name__}-{c[3]}" for c in CASES]
+)
+def test_curve_equals_refits(model, X, y, param, values, weighted):
+    if weighted and param == "n_neighbors":
+        with pytest.raises(ValueError, match="sample_weight"):
+            taut.tune(model, X, y, sample_weight=WEIGHTS)
+        return
+    model = clone(model).set_params(**{name: 1 for name in model.get_params() if name == "random_state"})
+    assert find_knob(model, param).regularizer.shortcut
+    weights = WEIGHTS if weighted else None
+    curve = taut.tune(model, X, y, param, values[::-1], FOLDS, sample_weight=weights, n_jobs=1)
+    X = X.tocsr() if sparse.issparse(X) else X
+
+    def fit(value, rows):
+        options = {"sample_weight": weights[rows]} if weighted else {}
+        return clone(model).set_params(**{param: value}).fit(X[rows], y[rows], **options)
+
+    def error(fitted, rows):
+        return squared_error(fitted, X[rows], y[rows], weights[rows] if weighted else None)
+
+    scores = np.array([
+        [(error(fitted := fit(value, train), test), error(fitted, train)) for value in values]
+        for train, test in FOLDS
+    ])  # fmt: skip
+    approximate = isinstance(model, svm.SVR | XGBClassifier | XGBRegressor | linear_model.ElasticNet)
+    close = {"rtol": 1e-5 if approximate else 1e-9, "atol": 1e-12}
+    assert curve.values.tolist() == values
+    np.testing.assert_allclose(curve.fold_scores, scores[..., 0], **close)
+    np.testing.assert_allclose(curve.train, np.average(scores[..., 1], 0, curve.fold_weights), **close)
+    everything = np.arange(N)
+    assert error(curve.estimator, everything) == pytest.approx(error(fit(curve.best, everything), everything))
+
+
+def test_a_forest_that_samples_columns_is_refitted_for_each_depth():
+    forest = ensemble.RandomForestClassifier(3, random_state=0)
+    curve = taut.tune(forest, X, TWO, "max_depth", [2, 4], FOLDS[:1], n_jobs=1)
+    (train, test), *_ = FOLDS
+    fitted = forest.set_params(max_depth=2).fit(X[train], TWO[train])
+    assert curve.mean[0] == pytest.approx(squared_error(fitted, X[test], TWO[test], None))
+
+
+@pytest.mark.parametrize(
+    ("param", "values"), [("min_samples_leaf", [9, 1]), ("ccp_alpha", [0.1, 0.0]), ("n_estimators", [30, 33])]
+)
+def test_out_of_bag_scores_are_scikit_learns(param, values):
+    forest = ensemble.RandomForestRegressor(30, random_state=0)
+    curve = taut.tune(forest, X, NUMBERS, param, values, cv="oob", refit=False, n_jobs=1)
+    refits = [clone(forest).set_params(oob_score=True, **{param: v}).fit(X, NUMBERS) for v in values]
+    np.testing.assert_allclose(curve.mean, [np.mean((one.oob_prediction_ - NUMBERS) ** 2) for one in refits])
+    assert (curve.se > 0).all()
+
+
+@pytest.mark.parametrize(
+    "booster",
+    [
+        ensemble.GradientBoostingRegressor(max_depth=1, subsample=0.8, random_state=0),
+        ensemble.HistGradientBoostingRegressor(max_depth=1, max_bins=16, random_state=0),
+        LGBMRegressor(max_depth=1, verbose=-1, n_jobs=1, random_state=0),
+    ],
+)
+def test_each_learning_rate_gets_its_own_rounds(booster):
+    y = np.abs(X[:, :2]).sum(axis=1) + 0.2 * NUMBERS
+    curve = taut.tune(booster, X, y, "learning_rate", [1.0, 0.3], FOLDS, n_jobs=1)
+    rounds = [settings[find_knob(booster).param] for settings in curve.settings]
+    assert rounds[0] > max(rounds[1], 20)  # past the first look, so the fit was continued
+    for settings, scores in zip(curve.settings, curve.fold_scores.T, strict=True):
+        fits = [(clone(booster).set_params(**settings).fit(X[a], y[a]), b) for a, b in FOLDS]
+        np.testing.assert_allclose(scores, [squared_error(fitted, X[b], y[b], None) for fitted, b in fits])
+    assert curve.params.items() <= curve.estimator.get_params().items()
