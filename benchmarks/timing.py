@@ -17,6 +17,16 @@ def stopwatch(call: Callable[[], Any]) -> Timing:
     return Timing(time.perf_counter() - start, result)
 
 
+def burst(call: Callable[[], Any]) -> Timing:
+    """The median of the runs that fit in 50 ms: one run of a quick call mostly measures cold caches."""
+    timing = stopwatch(call)
+    times = [timing.seconds]
+    while sum(times) < 0.05:
+        timing = stopwatch(call)
+        times.append(timing.seconds)
+    return Timing(statistics.median(times), timing.result)
+
+
 def race(calls: Mapping[str, Callable[[], Any]], repeats: int = 3, budget: float = 5.0) -> dict[str, Timing]:
     """Each call's median time and last result. The calls take turns, so a busy spell slows them all alike.
 
