@@ -2,6 +2,6 @@
 
 from taut.tables.files.read import read_table
 from taut.tables.files.svmlight import SparseTable
-from taut.tables.files.table import Reading, Table, find_column
+from taut.tables.files.table import Reading, Table, find_column, find_columns
 
-__all__ = ["Reading", "SparseTable", "Table", "find_column", "read_table"]
+__all__ = ["Reading", "SparseTable", "Table", "find_column", "find_columns", "read_table"]

@@ -15,8 +15,8 @@ _FEW_LEVELS = 12
 _LOOKS_NUMERIC = r"^[^\p{L}\d]{0,3}(?:[A-Z]{0,3} ?\p{Sc}?)\d"
 
 
-def type_columns(table: Table, kinds: Mapping[str, str], told: Reading, usual: Reading) -> None:
-    """Type each column by its entry in `kinds`, or else by what it holds.
+def type_columns(table: Table, told: Reading, usual: Reading) -> None:
+    """Type each column by its entry in `table.kinds`, or else by what it holds.
 
     Doubt is settled by what the user has `told`, by the rest of the file, and then by what is `usual`.
     """
@@ -24,7 +24,7 @@ def type_columns(table: Table, kinds: Mapping[str, str], told: Reading, usual: R
     numbers: dict[str, Numbers] = {}
     dates: dict[str, Dates] = {}
     for name, cells in columns.items():
-        kind = kinds.get(name)
+        kind = table.kinds.get(name)
         if cells.dtype != pl.String:
             continue
         columns[name] = cells = _without(cells.str.strip_chars(_PADDING), [*MISSING, *told.missing])
@@ -38,7 +38,9 @@ def type_columns(table: Table, kinds: Mapping[str, str], told: Reading, usual: R
             numbers[name] = numeric
     columns |= _settle_numbers(table, numbers, told, usual)
     columns |= _settle_dates(table, dates, told, usual)
-    table.frame = pl.DataFrame([_finish(table, column, kinds.get(name)) for name, column in columns.items()])
+    table.frame = pl.DataFrame(
+        [_finish(table, column, table.kinds.get(name)) for name, column in columns.items()]
+    )
 
 
 def _without(cells: pl.Series, codes: list[str] | tuple[str, ...]) -> pl.Series:
@@ -161,9 +163,9 @@ def _settle_numbers(
     marks = {*shown.values(), table.reading.decimal} - {None}
     if len(marks) > 1 and not told.decimal:
         name = next(name for name, mark in shown.items() if mark == ",")
+        cell = table.first(table.frame[name], columns[name].values["."].is_null() & columns[name].readable())
         raise ValueError(
-            f"{table.first(table.frame[name], columns[name].values['.'].is_null() & columns[name].readable())} "
-            "has a decimal comma, but other columns have points. Give --decimal, or the column to --category."
+            f"{cell} has a decimal comma, but other columns have points. Give --decimal or --category."
         )
     habit = usual.decimal if usual.separator == table.reading.separator else None
     mark = told.decimal or next(iter(marks), habit)

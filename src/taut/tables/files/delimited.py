@@ -7,16 +7,17 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+import chardet
 import numpy as np
 import polars as pl
-from charset_normalizer import from_bytes
 
 from taut.tables.files.layout import Header, Row, collect, find_header, head_of
 from taut.tables.files.numbers import MISSING
 from taut.tables.files.table import Reading, Table, loosely
 
 _SEPARATORS = "\t;|,"  # a tie goes to the one that cells are least likely to hold
-_UNICODE = ["ascii", "utf_8", "utf_16", "utf_32"]
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32"]
+_LEGACY = ["cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949"]  # what spreadsheets save CSV in
 _PLAIN_NUMBER = re.compile(r"[-+]?(?!0\d|\d{16})(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?").fullmatch
 _COMMA_NUMBER = re.compile(r"[-+]?[\d.]*,[\d,.]+").fullmatch
 _SURE_POINT = re.compile(r"[-+]?(0\.\d+|\d*\.(\d\d?|\d{4,}))").fullmatch
@@ -28,7 +29,11 @@ def read_delimited(
     data: bytes, reading: Reading, usual: Reading, as_text: set[str]
 ) -> tuple[list[str], Table]:
     """The header's names, and the cells. Plain numbers are parsed on the way, except in `as_text`."""
-    text, encoding = _decode(data, reading.encoding, usual.encoding)
+    encoding = reading.encoding or _encoding(data, usual.encoding)
+    try:
+        text = data.decode(encoding)
+    except (LookupError, UnicodeError) as error:
+        raise ValueError(f"It cannot be read as {encoding}: {error}. Give the right --encoding.") from None
     data = unicodedata.normalize("NFC", text).removeprefix("\ufeff").replace("\r\n", "\n").encode()
     data = data.replace(b"\r", b"\n")
     del text
@@ -38,7 +43,7 @@ def read_delimited(
     data = _unpadded(data, separator)
     header = _header(data, separator)
     found = replace(reading, separator=separator, encoding=encoding)
-    plain, decimal = _plain_columns(header, found)
+    plain, decimal = _plain_columns(header, found, points=separator != ";" and usual.decimal != ",")
     plain = {at for at in plain if at < len(header.names) and loosely(header.names[at]) not in as_text}
     table = _read_regular(data, header, found, plain) or _read_irregular(data, header, found)
     table.reading = replace(found, decimal=decimal if plain else None)
@@ -47,17 +52,12 @@ def read_delimited(
     return header.names, table
 
 
-def _decode(data: bytes, encoding: str | None, usual: str | None) -> tuple[str, str]:
-    if encoding:
-        try:
-            return data.decode(encoding), encoding
-        except (LookupError, UnicodeError) as error:
-            raise ValueError(f"It cannot be read with --encoding {encoding}: {error}.") from None
-    among = [*_UNICODE, usual] if usual and usual not in _UNICODE else None
-    match = from_bytes(data, cp_isolation=among, preemptive_behaviour=False).best()
-    if match is None:
+def _encoding(data: bytes, usual: str | None) -> str:
+    among = _UNICODE + ([usual] if usual and usual.lower() not in _UNICODE else _LEGACY)
+    found = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=among)["encoding"]
+    if found is None:
         raise ValueError("It is not CSV, xlsx, Parquet or svmlight. If it is text, give --encoding.")
-    return str(match), match.encoding
+    return found.lower()
 
 
 def _unpadded(data: bytes, separator: str) -> bytes:
@@ -100,9 +100,7 @@ def _find_separator(data: bytes) -> str:
         header = _header(_unpadded(data, separator), separator)
         if len(header.names) == 1 or (separator == " " and header.line > 1 and data[:1] not in b"#\n"):
             return -1.0, 0
-        fitting = [
-            row.fits(len(header.names)) for row in header.body if len(row.cells) > 1 or separator == " "
-        ]
+        fitting = [row.fits(len(header.names)) for row in header.body]
         return sum(fitting) / len(fitting) if fitting else float(not header.body), -header.line
 
     merits = {separator: merit(separator) for separator in _SEPARATORS if separator.encode() in data}
@@ -113,8 +111,11 @@ def _find_separator(data: bytes) -> str:
     return best if share >= 0 else ","
 
 
-def _plain_columns(header: Header, reading: Reading) -> tuple[set[int], str | None]:
-    """The columns that start as plain numbers, and the decimal mark if those prove it."""
+def _plain_columns(header: Header, reading: Reading, points: bool) -> tuple[set[int], str | None]:
+    """The columns that start as plain numbers, and the decimal mark if those prove it.
+
+    Without that proof, 1.234 is plain only if decimal `points` are to be expected.
+    """
     cells = [set(column) for column in zip(*(row.cells for row in header.body), strict=False)]
     if reading.decimal == "," or any(_COMMA_NUMBER(cell) for one in cells for cell in one if "," in cell):
         return set(), None
@@ -122,7 +123,7 @@ def _plain_columns(header: Header, reading: Reading) -> tuple[set[int], str | No
     plain = {at for at, one in enumerate(values) if one and all(map(_PLAIN_NUMBER, one))}
     if any(_SURE_POINT(cell) for at in plain for cell in values[at]):
         return plain, "."
-    return set() if reading.separator == ";" else plain, None
+    return plain if points else set(), None
 
 
 def _read_regular(data: bytes, header: Header, reading: Reading, plain: set[int]) -> Table | None:

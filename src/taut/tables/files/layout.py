@@ -119,7 +119,9 @@ def collect(rows: Iterable[Row], header: Header, reading: Reading, unit: str = "
         for row in chunk:
             if len(row.cells) != width and not row.fits(width):
                 count = len(row.cells) if len(row.cells) < width else max(row.filled()) + 1
-                raise ValueError(f"{unit} {row.line} has {count} fields, but the header has {width}.")
+                raise ValueError(
+                    f"{unit} {row.line} has {count} field{'s' * (count > 1)}, but the header has {width}."
+                )
         columns = zip(*(row.cells for row in chunk), strict=False)
         frames.append(pl.DataFrame(dict(zip(schema, columns, strict=False)), schema=schema))
         lines += [row.line for row in chunk]

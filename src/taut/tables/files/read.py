@@ -15,7 +15,7 @@ from taut.tables.files import limits
 from taut.tables.files.columns import type_columns
 from taut.tables.files.delimited import read_delimited
 from taut.tables.files.svmlight import SparseTable, is_svmlight, read_svmlight
-from taut.tables.files.table import Reading, Table, find_column, loosely
+from taut.tables.files.table import Reading, Table, find_column, find_columns, loosely
 
 _UNSTATED = Reading()
 _SUMMARY = re.compile(r"((grand )?totals?|sum|average|mean|summe|gesamt)( ?\(.*\))? ?:?", re.IGNORECASE)
@@ -53,8 +53,8 @@ def read_table(
         names, table = _read_cells(data, reading, usual, kinds)
         del data
         _leave_out_summary(table)
-        kinds = _name_columns(table, names, kinds, only, drop)
-        type_columns(table, kinds, reading, usual)
+        _name_columns(table, names, kinds, only, drop)
+        type_columns(table, reading, usual)
         if not only:
             _leave_out_sums(table)
     except ValueError as error:
@@ -95,7 +95,10 @@ def _read_cells(
         _refuse_options(reading, "a workbook", "separator", "encoding")
         return read_workbook(data, reading)
     _refuse_options(reading, "a text file", "sheet")
-    return read_delimited(data, reading, usual, {loosely(name) for name in kinds if kinds[name] != "number"})
+    texts = [name for name, kind in kinds.items() if kind not in ("number", "boolean")]
+    return read_delimited(
+        data, reading, usual, {loosely(n) for name in texts for n in (name, *name.split(","))}
+    )
 
 
 def _read_parquet(data: bytes, reading: Reading) -> tuple[list[str], Table]:
@@ -112,8 +115,8 @@ def _read_parquet(data: bytes, reading: Reading) -> tuple[list[str], Table]:
 
 def _name_columns(
     table: Table, header: list[str], kinds: Mapping[str, str], only: bool, drop: Collection[str]
-) -> Mapping[str, str]:
-    """Keep and name the columns that are wanted, and return `kinds` under those names."""
+) -> None:
+    """Keep and name the columns that are wanted."""
     if not table.frame.height:
         raise ValueError("It has column names but no rows.")
     columns = [
@@ -123,16 +126,20 @@ def _name_columns(
     ]
     names = [name for name, _ in columns]
     by_name = dict(columns)
-    found = {name: name if name in by_name else find_column(name, names) for name in [*kinds, *drop]}
-    dropped = {found[name] for name in drop} - {found[name] for name in kinds}
-    kept = {name: found[name] for name in kinds} if only else {n: n for n in names if n not in dropped}
+    if only:
+        table.kinds = dict(kinds)
+        kept = {name: name if name in by_name else find_column(name, names) for name in kinds}
+    else:
+        table.kinds = {name: kind for given, kind in kinds.items() for name in find_columns(given, names)}
+        table.dropped = [name for given in drop for name in find_columns(given, names)]
+        unread = set(table.dropped) - set(table.kinds)
+        kept = {name: name for name in names if name not in unread}
     counts = Counter(names)
     if twice := next((name for name in kept.values() if counts[name] > 1), None):
         raise ValueError(
             f"{counts[twice]} columns are named {twice!r}. Rename them, or give the name to --drop."
         )
     table.frame = pl.DataFrame([by_name[name].alias(new) for new, name in kept.items()])
-    return kinds if only else {found[name]: kind for name, kind in kinds.items()}
 
 
 def _leave_out_summary(table: Table) -> None:

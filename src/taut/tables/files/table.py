@@ -29,6 +29,8 @@ class Table:
     lines: Array  # where each row stands in the file, from 1
     unit: str = "line"
     notes: list[str] = field(default_factory=list)
+    kinds: dict[str, str] = field(default_factory=dict)  # those that were asked for, by the file's names
+    dropped: list[str] = field(default_factory=list)
     codes: list[str] = field(default_factory=list)  # columns that look like numbers, and were kept as text
 
     def place(self, row: int) -> str:
@@ -63,3 +65,9 @@ def find_column(name: str, names: Sequence[str]) -> str:
     if sum(other.lstrip("-").replace(".", "", 1).isdigit() for other in names) > len(names) / 2:
         raise ValueError(f"There is no column {name!r}: the first row holds numbers. Add a row of names.")
     raise unknown("column", name, names)
+
+
+def find_columns(given: str, names: Sequence[str]) -> list[str]:
+    """One name, or several with commas between them."""
+    whole = "," not in given or loosely(given) in map(loosely, names)
+    return [find_column(name, names) for name in ([given] if whole else given.split(","))]

@@ -1,0 +1,231 @@
+"""A file's columns in their roles: target, weights, offset, groups and predictors."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from taut.cli.grouping import refuse_unused
+from taut.cli.options import Source
+from taut.support.types import Array
+from taut.tables import Encoding
+from taut.tables.files import SparseTable, Table, find_column, find_columns, read_table
+
+_MOST_CLASSES = 1000
+
+
+@dataclass
+class Dataset:
+    X: Any  # a Polars frame, or a CSR matrix from svmlight
+    y: Array
+    targets: list[str]
+    family: str  # the one that the target suggests
+    reason: str
+    weights: Array | None = None
+    offset: Array | None = None
+    groups: Array | None = None
+    strata: Array | None = None
+    encoding: Encoding | None = None
+    notes: list[str] = field(default_factory=list)
+    roles: dict[str, str] = field(default_factory=dict)  # of the file's columns that are not in X
+    metadata: dict[str, Any] = field(default_factory=dict)  # what `taut predict` needs to read the next file
+
+
+def load_dataset(source: Source) -> Dataset:
+    """Read the file, and drop the rows that have no target."""
+    if both := set(source.drop or ()) & {*(source.target or ()), source.event}:
+        raise ValueError(f"Column {both.pop()!r} is a target, so it cannot be dropped.")
+    numbers = [*(source.number or ()), source.weight, source.offset, source.exposure, source.time]
+    kinds = {name: "number" for name in numbers if name}
+    kinds |= {name: "category" for name in (*(source.category or ()), source.group, source.strata) if name}
+    kinds |= dict.fromkeys(source.text or (), "text")
+    table = read_table(source.file, source.reading(), kinds=kinds, drop=source.drop or ())
+    return _from_svmlight(table, source) if isinstance(table, SparseTable) else _from_table(table, source)
+
+
+def _from_svmlight(table: SparseTable, source: Source) -> Dataset:
+    refuse_unused(source, "for svmlight, where each line starts with its target")
+    family, reason = _suggested_family(pl.Series("the target", table.target), exposure=False)
+    whole = family == "binomial" and (table.target % 1 == 0).all()
+    y = table.target.astype(np.int64) if whole else table.target
+    notes = [] if table.groups is None else ["Rows that share a qid stay in one fold."]
+    return Dataset(table.matrix, y, ["the target"], family, reason, groups=table.groups, notes=notes)
+
+
+def _from_table(table: Table, source: Source) -> Dataset:
+    names = table.frame.columns
+    targets, event = _targets(source, names)
+    roles = _roles(source, targets, names)
+    named = {role: name for name, role in roles.items()}
+    _drop_rows_without(table, targets)
+    y, family, reason = _response(table, source, targets, event)
+    X = table.frame[
+        :, [at for at, name in enumerate(names) if name not in roles and name not in table.dropped]
+    ]
+    if not X.width:
+        raise ValueError(f"{source.file} has no column to predict from.")
+    weights = _filled(table, named.get("weight"))
+    if weights is not None:
+        _require(table, weights, weights >= 0, "zero or positive")
+    groups, strata = (_filled(table, named.get(role)) for role in ("group", "strata"))
+    # Codes that never repeat are ids, which the encoder leaves out unless it is told that they are levels.
+    levels = {name: "category" for name in table.codes if table.frame[name].n_unique() < 0.9 * X.height}
+    return Dataset(
+        X, y, targets, family, reason,
+        weights=None if weights is None else weights.to_numpy(),
+        offset=offset_of(table, named.get("offset"), named.get("exposure")),
+        groups=None if groups is None else groups.cast(pl.String).rank("dense").to_numpy(),
+        strata=None if strata is None else strata.cast(pl.String).to_numpy().astype(str),
+        encoding=encoding_of(source, X, table.kinds | levels),
+        notes=table.notes,
+        roles=dict.fromkeys(table.dropped, "dropped") | roles,
+        metadata={"targets": targets, "reading": vars(table.reading)}
+        | {role: named[role] for role in ("offset", "exposure") if role in named},
+    )  # fmt: skip
+
+
+def _targets(source: Source, names: list[str]) -> tuple[list[str], str | None]:
+    """The target columns (time and event, for survival), and any value that is said to mark an event."""
+    targets = [found for given in source.target or () for found in find_columns(given, names)]
+    if source.time is None and source.event is None:
+        if not targets:
+            shown = ", ".join(map(repr, names[:20])) + ", ..." * (len(names) > 20)
+            raise ValueError(f"Say what to predict with --target. The columns are {shown}.")
+        if source.strata:
+            raise ValueError("--strata is for survival: give --time and --event too.")
+        return targets, None
+    event, value = source.event, None
+    if event and event not in names and "=" in event:
+        event, value = event.split("=", 1)
+    pair = [name and find_column(name, names) for name in (source.time, event)]
+    spare = [name for name in targets if name not in pair]  # --target may stand in for either
+    if len(spare) != pair.count(None):
+        raise ValueError("Survival needs one --time and one --event column, and no other target.")
+    return [name or spare[0] for name in pair], value
+
+
+def _roles(source: Source, targets: list[str], names: list[str]) -> dict[str, str]:
+    roles: dict[str, str] = {}
+    others = [(getattr(source, role), role) for role in ("weight", "offset", "exposure", "group", "strata")]
+    for given, role in [*((name, "target") for name in targets), *others]:
+        if given is None:
+            continue
+        if (name := find_column(given, names)) in roles:
+            raise ValueError(f"Column {name!r} cannot be both the {roles[name]} and the {role}.")
+        roles[name] = role
+    return roles
+
+
+def _drop_rows_without(table: Table, targets: list[str]) -> None:
+    present = pl.Series(np.all([table.frame[name].is_not_null().to_numpy() for name in targets], axis=0))
+    count, what = len(present) - int(present.sum()), " or ".join(map(repr, targets))
+    if count == len(present):
+        raise ValueError(f"No row has a value of {what}.")
+    if count:
+        table.notes.append(f"Dropped {count:,} row{'s' * (count > 1)} with no value of {what}.")
+        table.keep(present)
+
+
+def _response(table: Table, source: Source, targets: list[str], event: str | None) -> tuple[Array, str, str]:
+    columns = [table.frame[name] for name in targets]
+    survival = bool(source.time or source.event)
+    if survival:
+        columns[1] = _events(table, columns[1], event)
+    if len(columns) > 1:
+        for column in columns:
+            _require(table, column, column.is_not_null() & column.dtype.is_numeric(), "a number")
+        y = np.column_stack([column.cast(pl.Float64).to_numpy() for column in columns])
+        return (
+            (y, "cox", "there are a time and an event")
+            if survival
+            else (y, "gaussian", "there are several targets")
+        )
+    target = columns[0]
+    if target.dtype.is_temporal() or target.dtype.is_nested():
+        raise ValueError(f"The target {target.name!r} must hold numbers or classes, not {target.dtype}.")
+    is_text = not target.dtype.is_numeric() and target.dtype != pl.Boolean
+    family, reason = _suggested_family(target, source.exposure is not None)
+    return target.cast(pl.String).to_numpy().astype(str) if is_text else target.to_numpy(), family, reason
+
+
+def _suggested_family(target: pl.Series, exposure: bool) -> tuple[str, str]:
+    count, name = target.n_unique(), target.name if target.name == "the target" else repr(target.name)
+    if exposure and target.dtype.is_numeric():
+        if target.dtype.is_integer():
+            return "poisson", f"{name} holds counts, with an exposure"
+        return "tweedie", f"{name} holds amounts, with an exposure"
+    if count == 2:
+        return "binomial", f"{name} has two values"
+    if target.dtype.is_numeric():
+        return "gaussian", f"{name} holds numbers"
+    if count > _MOST_CLASSES or (count > 10 and 2 * count > len(target)):
+        raise ValueError(
+            f"The target {name} has {count:,} different values in {len(target):,} rows, such as "
+            f"{str(target[0])[:60]!r}. They are not numbers, and too many to be classes."
+        )
+    return "multinomial", f"{name} has {count} classes"
+
+
+def _events(table: Table, column: pl.Series, value: str | None) -> pl.Series:
+    text = column.cast(pl.String).str.to_lowercase()
+    if value is None:
+        known = text.is_in(["0", "1", "true", "false", "yes", "no"])
+        _require(
+            table, column, known, f"0 or 1 (or say which value is the event: --event {column.name}=VALUE)"
+        )
+    happened = text.is_in(["1", "true", "yes"] if value is None else [value.lower()])
+    if value is not None and not happened.any():
+        raise ValueError(f"--event: no row of {column.name!r} holds {value!r}.")
+    return happened.cast(pl.Int8)
+
+
+def _require(table: Table, column: pl.Series, holds: pl.Series, rule: str) -> None:
+    if not holds.all():
+        raise ValueError(f"{table.first(column, ~holds)} must be {rule}.")
+
+
+def _filled(table: Table, name: str | None) -> pl.Series | None:
+    if name is None:
+        return None
+    column = table.frame[name]
+    if column.has_nulls():
+        raise ValueError(
+            f"{table.place(column.is_null().arg_true()[0])} has no value of {name!r}, and needs one."
+        )
+    return column
+
+
+def offset_of(table: Table, offset: str | None, exposure: str | None) -> Array | None:
+    """The sum of the `offset` column and the log of the `exposure` column."""
+    parts = []
+    if (column := _filled(table, offset)) is not None:
+        parts.append(column.cast(pl.Float64).to_numpy())
+    if (column := _filled(table, exposure)) is not None:
+        _require(table, column, column > 0, "positive, as an exposure")
+        parts.append(np.log(column.cast(pl.Float64).to_numpy()))
+    return np.sum(parts, axis=0) if parts else None
+
+
+def encoding_of(source: Source, X: pl.DataFrame, kinds: dict[str, str]) -> Encoding:
+    names = X.columns
+    pairs = [pair.split("*", 1) for pair in source.interact or () if pair != "all"]
+    if any(len(pair) != 2 for pair in pairs):
+        raise ValueError("--interact takes two columns as A*B, or 'all'.")
+    return Encoding(
+        categorical=[name for name in names if kinds.get(name) == "category"],
+        text=[name for name in names if kinds.get(name) == "text"],
+        degree=_degrees(source.degree or ["1"], names),
+        interactions="all" in (source.interact or ())
+        or [(find_column(a, names), find_column(b, names)) for a, b in pairs],
+        calendar=source.calendar,
+    )
+
+
+def _degrees(given: list[str], names: list[str]) -> int | dict[str, int]:
+    parts = [text.rpartition("=") for text in given]
+    if not all(degree.isdecimal() and (name or len(parts) == 1) for name, _, degree in parts):
+        raise ValueError("--degree takes one whole number, or COLUMN=NUMBER for each column.")
+    if not parts[0][0]:
+        return int(parts[0][2])
+    return {find_column(name, names): int(degree) for name, _, degree in parts}

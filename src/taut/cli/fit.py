@@ -1,0 +1,5 @@
+"""`taut fit`."""
+
+
+def fit() -> None:
+    """Fit."""

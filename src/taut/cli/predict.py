@@ -1,0 +1,30 @@
+"""`taut predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from taut.cli.grouping import grouped
+from taut.cli.options import File, Names, Outputs, option
+from taut.cli.output import write_predictions
+
+
+@grouped
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file from --out or taut.save.")],
+    source: File,
+    out: Annotated[
+        Path | None, option("Output", "A CSV or .parquet file (default: print CSV).", "FILE")
+    ] = None,
+    keep: Annotated[
+        Names, option("Output", "Copy this column, such as an id, to the output.", "COLUMN")
+    ] = None,
+) -> None:
+    """Apply a saved model to a table: one prediction for each row, in the same order."""
+    from taut.cli.predictions import predict_file
+    from taut.storage import read
+
+    Outputs(out=out).check(model, source.file)
+    saved = read(model)
+    write_predictions([predict_file(saved.model, saved.metadata, source, keep or [])], out)
