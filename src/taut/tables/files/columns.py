@@ -12,7 +12,7 @@ from taut.tables.files.table import Reading, Table
 
 _PADDING = " \t\n\0\u00a0\u200b\ufeff"
 _FEW_LEVELS = 12
-_LOOKS_NUMERIC = r"^[^\p{L}\d]{0,3}(?:[A-Z]{0,3} ?\p{Sc}?)\d"
+_LOOKS_NUMERIC = r"^(?:[^\p{L}\d]|[A-Z]{1,2}\p{Sc}|EUR|USD|GBP|CHF){0,4}\d"
 
 
 def type_columns(table: Table, told: Reading, usual: Reading) -> None:

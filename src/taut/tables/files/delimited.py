@@ -30,13 +30,7 @@ def read_delimited(
 ) -> tuple[list[str], Table]:
     """The header's names, and the cells. Plain numbers are parsed on the way, except in `as_text`."""
     encoding = reading.encoding or _encoding(data, usual.encoding)
-    try:
-        text = data.decode(encoding)
-    except (LookupError, UnicodeError) as error:
-        raise ValueError(f"It cannot be read as {encoding}: {error}. Give the right --encoding.") from None
-    data = unicodedata.normalize("NFC", text).removeprefix("\ufeff").replace("\r\n", "\n").encode()
-    data = data.replace(b"\r", b"\n")
-    del text
+    data = _as_utf8(data, encoding)
     if hint := re.match(rb'"?sep=(.)"?\n', data):  # Excel's
         reading, data = replace(reading, separator=hint[1].decode()), data[hint.end() - 1 :]
     separator = reading.separator or _find_separator(data)
@@ -58,6 +52,16 @@ def _encoding(data: bytes, usual: str | None) -> str:
     if found is None:
         raise ValueError("It is not CSV, xlsx, Parquet or svmlight. If it is text, give --encoding.")
     return found.lower()
+
+
+def _as_utf8(data: bytes, encoding: str) -> bytes:
+    """With accents composed and one kind of line end. Most large files need no copy for that."""
+    if encoding != "ascii":
+        try:
+            data = unicodedata.normalize("NFC", data.decode(encoding)).removeprefix("\ufeff").encode()
+        except (LookupError, UnicodeError) as error:
+            raise ValueError(f"It cannot be read as {encoding}: {error}. Give the right --encoding.") from None
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
 def _unpadded(data: bytes, separator: str) -> bytes:
