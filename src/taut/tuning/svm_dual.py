@@ -1,0 +1,91 @@
+"""The dual of a two-class kernel SVM along C, each solution starting from the last."""
+
+import numpy as np
+
+from taut.kernels.svm import add_rows, optimize_pairs, submatrix
+from taut.solver.hinge_problem import least
+from taut.support.threads import stop_if_cancelled
+from taut.support.types import Array
+from taut.tuning.svm_kernel import MOST_STORED_ROWS, Kernel
+
+_MOST_WORKING_ROWS = 4096
+_STEPS_AT_ONCE = 100_000
+_MOST_STEPS = 30_000_000  # for one C
+
+
+class DualPath:
+    """Minimizes `dual @ K @ dual / 2 - signs @ dual`, where `signs * dual` is within 0 and `C * weights`."""
+
+    def __init__(self, kernel: Kernel, rows: Array, signs: Array, weights: Array, tol: float) -> None:
+        self.kernel, self.rows, self.signs, self.limits, self.tol = kernel, rows, signs, signs * weights, tol
+        self.stored = kernel.block(rows) if len(rows) <= MOST_STORED_ROWS else None
+        self.dual, self.fitted = np.zeros((2, len(rows)))
+        self.cost = 1.0
+
+    def follow(self, costs: list[float]) -> tuple[Array, Array]:
+        """Duals and intercepts for rising `costs`. From the first that does not converge, they are NaN."""
+        duals, intercepts = np.zeros((len(costs), len(self.rows))), np.full(len(costs), np.nan)
+        for k, cost in enumerate(costs):
+            intercepts[k] = self._solve(cost)
+            if np.isnan(intercepts[k]):
+                break
+            duals[k] = self.dual
+        return duals, intercepts
+
+    def _solve(self, cost: float) -> float:
+        lower, upper = np.minimum(cost * self.limits, 0), np.maximum(cost * self.limits, 0)
+        # Scaling keeps the duals' sum at zero and each on its bound, and needs no kernel values.
+        bounded = self.dual == self.cost * self.limits
+        if bounded.any():  # if none is, a larger C changes nothing
+            self.dual = np.where(bounded, lower + upper, np.clip(cost / self.cost * self.dual, lower, upper))
+            self.fitted *= cost / self.cost
+        self.cost, steps = cost, 0
+        while steps < _MOST_STEPS:
+            stop_if_cancelled()
+            residual, rises, falls = self.signs - self.fitted, self.dual < upper, self.dual > lower
+            top, bottom = residual[rises].max(), residual[falls].min()
+            if top - bottom <= self.tol:
+                return _intercept(
+                    residual, upper - self.dual, self.dual - lower, 1e-11 * np.abs(self.dual).max()
+                )
+            work = _working_rows(residual, rises, falls)
+            gram = (
+                self.kernel.block(self.rows[work])
+                if self.stored is None
+                else submatrix(self.stored, work, work)
+            )
+            dual, tol = self.dual[work], max(0.9 * self.tol, 0.01 * (top - bottom))
+            steps += optimize_pairs(gram, dual, residual[work], lower[work], upper[work], tol, _STEPS_AT_ONCE)
+            moved = dual != self.dual[work]
+            if not moved.any():  # the kernel's values are too large for the steps to register
+                break
+            self._move(work[moved], dual[moved])
+        return np.nan
+
+    def _move(self, rows: Array, dual: Array) -> None:
+        change, self.dual[rows] = dual - self.dual[rows], dual
+        if self.stored is not None:
+            add_rows(self.stored, rows, change, self.fitted)
+        else:
+            for run, tile in self.kernel.tiles(self.rows, self.rows[rows]):
+                self.fitted[run] += tile @ change
+
+
+def _intercept(residual: Array, above: Array, below: Array, rounding: float) -> float:
+    """That of the rows on the margin. If only rounding puts any there, the middle of the optimal range."""
+    rises, falls = above > rounding, below > rounding
+    if (rises & falls).any():
+        return residual[rises & falls].mean()
+    return (residual[rises].max() + residual[falls].min()) / 2
+
+
+def _working_rows(residual: Array, rises: Array, falls: Array) -> Array:
+    """The rows between their bounds, and of the others those that most want to leave."""
+    working = rises & falls
+    count = np.count_nonzero(working) // 4 + 128
+    if 6 * count > _MOST_WORKING_ROWS:
+        working[:], count = False, _MOST_WORKING_ROWS // 4
+    for movable, urge in ((rises, residual), (falls, -residual)):
+        rows = np.flatnonzero(movable & ~working)
+        working[rows[least(-urge[rows], count)]] = True
+    return np.flatnonzero(working)
