@@ -14,6 +14,10 @@ class Kind(NamedTuple):
 KINDS = {
     "penalized": Kind("taut.estimators.", "taut.storage.estimators"),
     "metric": Kind("taut.selection.metrics.Metric", "taut.storage.metrics"),
+    "scikit-learn": Kind("sklearn.", "taut.storage.scikit"),
+    "table model": Kind("taut.tuning.table_model.", "taut.storage.scikit"),
+    "open levels": Kind("taut.tuning.categorical.", "taut.storage.scikit"),
+    "net": Kind("taut.nn.", "taut.storage.nets"),
 }
 
 # Dataclasses that are stored field by field, and where each is found.
