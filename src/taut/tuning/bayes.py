@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 from sklearn.naive_bayes import BernoulliNB, CategoricalNB, ComplementNB, GaussianNB
+from sklearn.preprocessing import binarize
 from sklearn.utils import check_array
 
 from taut.selection import Predictions
@@ -78,7 +79,7 @@ def _count_path(model: Any, name: str, values: list[float], train: Rows) -> Pred
         from taut.kernels.tallies import add_by_class
 
         table = partial(_entries, model.binarize if isinstance(model, BernoulliNB) else None)
-        counts = np.zeros((len(known), table(train).shape[1]))
+        counts = np.zeros((table(train).shape[1], len(known)))
         add_by_class(*_arrays(table(train)), train.index, codes, weights, counts)
         if isinstance(model, BernoulliNB):
             joint = _bernoulli(table, counts, sizes, alphas)
@@ -93,10 +94,9 @@ def _entries(threshold: float | None, rows: Rows) -> Any:
     """The table that `rows` come from, as float64 CSR."""
 
     def convert() -> Any:
-        X = check_array(rows.source.X, accept_sparse="csr", dtype=float, input_name="X")
-        if threshold is not None:
-            X = threshold < X
-        X = sparse.csr_array(X, dtype=float)
+        X = check_array(rows.source.X, accept_sparse="csr", input_name="X")
+        X = sparse.csr_array(X if threshold is None else binarize(X, threshold=threshold))
+        X = sparse.csr_array((X.data.astype(float, copy=False), X.indices, X.indptr), X.shape)  # not sorted
         if X.nnz and X.data.min() < 0:
             raise ValueError("Negative values in X: naive Bayes on counts needs zero or more in every cell.")
         return X
@@ -110,22 +110,28 @@ def _arrays(X: Any) -> tuple[Array, ...]:
 
 
 class _SmoothedLogs:
-    """`log(counts + alpha)` for every alpha. Few counts are distinct, so the logs are taken of those."""
+    """`log(counts + alpha)` for every alpha, where `counts` has a row per column of X and a column per class.
+
+    Few counts are distinct, so the logs are taken of those.
+    """
 
     def __init__(self, counts: Array, alphas: Array) -> None:
-        filled = np.nonzero(counts > 0)
-        distinct, codes = np.unique(counts[filled], return_inverse=True)
-        self.codes = np.zeros(counts.shape[::-1], np.int32)
-        self.codes[filled[::-1]] = codes + 1
+        filled = np.flatnonzero(counts > 0)
+        distinct, codes = np.unique(counts.ravel()[filled], return_inverse=True)
+        self.codes = np.zeros(counts.shape, np.int32)
+        self.codes.ravel()[filled] = codes + 1
         self.table = np.log(np.concatenate([[0], distinct])[:, None] + alphas)
 
     def times(self, X: Any, index: Array) -> Array:
         """`X[index] @ logs`: (rows, classes, alphas)"""
-        from taut.kernels.tallies import add_looked_up
+        from taut.kernels.tallies import LANES, WIDTH, sum_looked_up
 
-        out = np.zeros((len(index), self.codes.shape[1], self.table.shape[1]))
-        add_looked_up(*_arrays(X), index, self.codes, self.table, out)
-        return out
+        count = self.table.shape[1]
+        out = np.empty((-(-count // WIDTH), len(index), self.codes.shape[1], WIDTH))
+        for start, block in zip(range(0, count, WIDTH), out, strict=True):
+            table = self.table.take(np.arange(start, start + WIDTH), axis=1, mode="clip")
+            sum_looked_up(*_arrays(X), index, self.codes, table.reshape(-1, LANES), block.reshape(-1, LANES))
+        return np.concatenate(out, axis=2)[..., :count]
 
     def total(self) -> Array:
         """The sum over columns: (classes, alphas)"""
@@ -144,19 +150,19 @@ def _multinomial(table: Callable[[Rows], Any], counts: Array, alphas: Array) -> 
 
 
 def _log_divisor(counts: Array, alphas: Array) -> Array:
-    return np.log(counts.sum(axis=1)[:, None] + alphas * counts.shape[1])
+    return np.log(counts.sum(axis=0)[:, None] + alphas * len(counts))
 
 
 def _complement(table: Callable[[Rows], Any], counts: Array, norm: bool, alphas: Array) -> Joint:
-    others = counts.sum(axis=0) - counts
+    others = counts.sum(axis=1, keepdims=True) - counts
     logs, divisor = _SmoothedLogs(others, alphas), _log_divisor(others, alphas)
-    scale = 1 / (logs.total() - counts.shape[1] * divisor) if norm else -1.0
+    scale = 1 / (logs.total() - len(counts) * divisor) if norm else -1.0
     return lambda rows: scale * (logs.times(table(rows), rows.index) - _row_sums(table, rows) * divisor)
 
 
 def _bernoulli(table: Callable[[Rows], Any], counts: Array, sizes: Array, alphas: Array) -> Joint:
-    present, absent = _SmoothedLogs(counts, alphas), _SmoothedLogs(sizes[:, None] - counts, alphas)
-    empty_row = absent.total() - counts.shape[1] * np.log(sizes[:, None] + 2 * alphas)
+    present, absent = _SmoothedLogs(counts, alphas), _SmoothedLogs(sizes - counts, alphas)
+    empty_row = absent.total() - len(counts) * np.log(sizes[:, None] + 2 * alphas)
     return lambda rows: (
         present.times(table(rows), rows.index) - absent.times(table(rows), rows.index) + empty_row
     )
@@ -166,7 +172,7 @@ def _categorical(fitted: Any, alphas: Array) -> Joint:
     """Each column gets one more level, with no count, for those that training did not have."""
     widths = fitted.n_categories_
     logs = _SmoothedLogs(
-        np.hstack([np.pad(counts, ((0, 0), (0, 1))) for counts in fitted.category_count_]), alphas
+        np.vstack([np.pad(counts.T, ((0, 1), (0, 0))) for counts in fitted.category_count_]), alphas
     )
     divisor = np.log(fitted.class_count_[:, None, None] + alphas[:, None] * widths).sum(axis=2)
 

@@ -32,7 +32,7 @@ def regularizers(model: Any) -> list[Regularizer]:
         None,
         "gbtree",
     )
-    resumes = kind in ("Hist", "Gradient")
+    resumes = kind == "Hist" or (kind == "Gradient" and model.n_iter_no_change is None)
     describe = partial(Regularizer, partner=rounds, releases_gil=kind != "Hist")
     leaves = [0.0, *log_grid(0.1, 1000, 5)]
     others = [
@@ -53,12 +53,13 @@ def regularizers(model: Any) -> list[Regularizer]:
         rounds,
         count_grid(1, min(max(_FIRST_LOOK / rate, 20), _MOST_ROUNDS), 30),
         False,
-        partial(_rounds_path, kind) if staged else None,
+        partial(_rounds_path, kind, resumes) if staged else None,
         partial(_more_rounds, min(_LAST_LOOK / rate, _MOST_ROUNDS), 4 if resumes else 9),
         releases_gil=kind != "Hist",
         accepts=is_count,
         patience=2,
         cut=_keep_rounds if kind == "Gradient" else None,
+        resumes=resumes,
     )
     return [main, *(regularizer for regularizer in others if regularizer.name in params)]
 
@@ -164,15 +165,23 @@ class _Rounds:
         return Predictions(probability=rows.aligned(outputs, self.fitted.classes_))
 
 
-def _rounds_path(kind: str, model: Any, name: str, values: list[int], train: Rows) -> _Rounds:
+def _rounds_path(kind: str, resumes: bool, model: Any, name: str, values: list[int], train: Rows) -> _Rounds:
     if kind in _STAGES:
         # LightGBM and XGBoost would take every core for each fold.
         fitted = fit_on(model, train, n_jobs=free_threads(), **{name: max(values)})
         return _Rounds(fitted, _STAGES[kind], values, None)
-    grown = getattr(model, "n_iter_" if kind == "Hist" else "n_estimators_", None)
-    if grown is None:
+    if not hasattr(model, "train_score_"):
         model = fit_on(model, train, **{name: max(values)})
-    elif grown == getattr(model, name):  # it is this fold's model from the last look, and did not stop early
+    elif not _has_stopped(model):
         model.set_params(warm_start=True, **{name: max(values)})
         model.fit(train.X, train.y, **weight_arguments(model, train.weights))
-    return _Rounds(model, _scikit_stages, values, model)
+    return _Rounds(model, _scikit_stages, values, model if resumes else None)
+
+
+def _has_stopped(booster: Any) -> bool:
+    """Whether a histogram booster's own early stopping has ended it, perhaps on its very last round."""
+    if not getattr(booster, "do_early_stopping_", False):
+        return False
+    scores = booster.validation_score_ if len(booster.validation_score_) else booster.train_score_
+    recent = scores[-booster.n_iter_no_change - 1 :]
+    return len(recent) > booster.n_iter_no_change and recent[1:].max() <= recent[0] + booster.tol

@@ -51,11 +51,21 @@ def weight_arguments(estimator: Any, weights: Array | None, required: bool = Tru
     raise ValueError(f"sample_weight was given, but {type(estimator).__name__} does not take it.")
 
 
+def _group_arguments(estimator: Any, groups: Array | None) -> dict[str, Array]:
+    """A model that holds rows out for itself must keep groups together too."""
+    if isinstance(estimator, Pipeline):
+        name, model = estimator.steps[-1]
+        return {f"{name}__{key}": value for key, value in _group_arguments(model, groups).items()}
+    fixed_alpha = "rule" in (params := estimator.get_params(deep=False)) and params.get("alpha") != "cv"
+    takes_groups = has_fit_parameter(estimator, "groups") and not fixed_alpha
+    return {"groups": groups} if groups is not None and takes_groups else {}
+
+
 def fit_on(estimator: Any, rows: Rows, **params: Any) -> Any:
     """A fitted copy of `estimator`, with `params` changed."""
     stop_if_cancelled()
     model = changed(estimator, params)
-    model.fit(rows.X, rows.y, **weight_arguments(model, rows.weights))
+    model.fit(rows.X, rows.y, **weight_arguments(model, rows.weights), **_group_arguments(model, rows.groups))
     return model
 
 

@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import type_of_target
 
 from taut import tables
 from taut.selection import Fold, make_folds
-from taut.support.checks import finite_rows, require, require_length, row_weights
+from taut.support.checks import finite_rows, require_length, row_weights
 from taut.support.types import Array
 
 Shared = TypeVar("Shared")
@@ -20,15 +20,17 @@ Shared = TypeVar("Shared")
 class Rows:
     """A table, or the rows `index` of the table `source`."""
 
-    def __init__(self, X: Any, y: Array, weights: Array | None, classes: Array | None) -> None:
-        self._X, self.y, self.weights, self.classes = X, y, weights, classes
+    def __init__(
+        self, X: Any, y: Array, weights: Array | None, classes: Array | None, groups: Array | None = None
+    ) -> None:
+        self._X, self.y, self.weights, self.classes, self.groups = X, y, weights, classes, groups
         self.index = np.arange(len(y))
         self._source: Rows | None = None
         self._shared: dict[Hashable, Any] = {}
         self._lock = threading.RLock()
 
     @classmethod
-    def of(cls, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> "Rows":
+    def of(cls, estimator: Any, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> "Rows":
         """Check the user's data. What X may hold is for `estimator` to say."""
         X = _indexable(X)
         n_rows = _length(X)
@@ -36,15 +38,17 @@ class Rows:
         require_length(y, n_rows, "y")
         y = y[:, 0] if y.shape[1:] == (1,) else y
         weights = None if sample_weight is None else row_weights(sample_weight, n_rows)
+        if groups is not None:
+            require_length(groups := np.asarray(groups), n_rows, "groups")
         if is_classifier(estimator):
-            return cls(X, y, weights, _classes(y))
-        return cls(X, finite_rows(y, n_rows, "y"), weights, None)
+            return cls(X, y, weights, _classes(y), groups)
+        return cls(X, finite_rows(y, n_rows, "y"), weights, None, groups)
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Rows, (self.X, self.y, self.weights, self.classes)
+        return Rows, (self.X, self.y, self.weights, self.classes, self.groups)
 
     @property
     def source(self) -> "Rows":
@@ -65,13 +69,14 @@ class Rows:
         return self.y if self.classes is None else np.searchsorted(self.classes, self.y)
 
     def take(self, index: Array | slice) -> "Rows":
-        part = Rows(None, self.y[index], None if self.weights is None else self.weights[index], self.classes)
+        weights, groups = (None if array is None else array[index] for array in (self.weights, self.groups))
+        part = Rows(None, self.y[index], weights, self.classes, groups)
         part._source, part.index = self.source, self.index[index]
         return part
 
     def with_X(self, X: Any) -> "Rows":
         """The same rows with other columns."""
-        return Rows(_indexable(X), self.y, self.weights, self.classes)
+        return Rows(_indexable(X), self.y, self.weights, self.classes, self.groups)
 
     def unseen(self, X: Any) -> "Rows":
         """Rows to predict, whose targets are not known."""
@@ -80,6 +85,7 @@ class Rows:
 
     def folds(self, cv: Any, groups: Any = None, random_state: int = 0) -> list[Fold]:
         strata = None if self.classes is None else self.truth
+        groups = self.groups if groups is None else groups
         return make_folds(cv, len(self), strata=strata, groups=groups, random_state=random_state)
 
     def shared(self, key: Hashable, compute: Callable[[], Shared]) -> Shared:
@@ -122,11 +128,24 @@ def _take(X: Any, index: Array) -> Any:
     return [X[i] for i in index] if isinstance(X, list) else X[index]
 
 
+def is_present(y: Array) -> Array:
+    """Where `y` is none of `None`, NaN and pandas' NA."""
+    if y.dtype != object:
+        return y == y
+    return np.array(
+        [
+            value is not None and isinstance(same := value == value, bool | np.bool) and same
+            for value in y.tolist()
+        ],
+        bool,
+    )
+
+
 def _classes(y: Array) -> Array:
     if y.ndim != 1:
         raise ValueError(f"y must have one class per row, but its shape is {y.shape}.")
-    if y.dtype.kind in "fO":
-        require(np.array([(v is not None and v == v) is True for v in y.tolist()]), y, "y", "a class")
+    if not (present := is_present(y)).all():
+        raise ValueError(f"y must have a class in every row, but row {np.argmin(present)} has none.")
     if type_of_target(y, input_name="y") == "continuous":
         raise ValueError("y holds continuous numbers, but the estimator is a classifier.")
     classes = np.unique(y)

@@ -54,11 +54,11 @@ def tune(
     estimator = open_to_new_levels(seeded(estimator, random_state))
     if hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.pairwise:
         raise ValueError("tune needs rows of features in X, not a precomputed kernel or distances.")
-    rows = Rows.of(estimator, X, y, sample_weight)
+    rows = Rows.of(estimator, X, y, sample_weight, groups)
     weight_arguments(estimator, rows.weights)
     metric = default_metric(estimator) if metric is None else resolve_metric(metric)
     with threads(n_jobs):
-        search = _Search(estimator, rows, asked, metric, cv, groups, random_state)
+        search = _Search(estimator, rows, asked, metric, cv, random_state)
         overgrown = search.run(refit)
         curve = search.curve(rule)
         if refit:
@@ -88,7 +88,7 @@ class _Search:
     """Lines run along the regularizer that is cheapest to vary, or along the partner of those asked for."""
 
     def __init__(
-        self, estimator: Any, rows: Rows, asked: dict[str, Any], metric: Any, cv: Any, groups: Any, seed: int
+        self, estimator: Any, rows: Rows, asked: dict[str, Any], metric: Any, cv: Any, seed: int
     ) -> None:
         self.estimator, self.rows, self.metric = estimator, rows, metric
         self.knobs = {name: find_knob(estimator, name) for name in asked}
@@ -96,7 +96,7 @@ class _Search:
         self.along = _along(list(self.knobs.values()))
         split = Split.before(estimator, [*asked, self.along])
         self.out_of_bag = isinstance(cv, str) and cv == "oob"
-        self.folds = _all_rows(split, rows, groups) if self.out_of_bag else _folds(rows, cv, groups, seed)
+        self.folds = _all_rows(split, rows) if self.out_of_bag else _folds(rows, cv, seed)
         self.scorer = FoldScorer(split, rows, metric, len(self.folds) == 1, self.out_of_bag)
         self.axes = {
             name: knob.grid(rows) if asked[name] is None else knob.ordered(asked[name], rows)
@@ -192,8 +192,8 @@ def _beyond(knob: Knob, values: list[Any], best: int) -> list[Any]:
     return list(extend(values)) if extend and near_end else []
 
 
-def _folds(rows: Rows, cv: Any, groups: Any, seed: int) -> list[Fold]:
-    folds, weights = rows.folds(cv, groups, seed), rows.weights
+def _folds(rows: Rows, cv: Any, seed: int) -> list[Fold]:
+    folds, weights = rows.folds(cv, random_state=seed), rows.weights
     if weights is not None:
         folds = [fold for fold in folds if weights[fold.test].any()]
         if not folds or not all(weights[fold.train].any() for fold in folds):
@@ -201,8 +201,8 @@ def _folds(rows: Rows, cv: Any, groups: Any, seed: int) -> list[Fold]:
     return folds
 
 
-def _all_rows(split: Split, rows: Rows, groups: Any) -> list[Fold]:
-    if split.steps or groups is not None:
+def _all_rows(split: Split, rows: Rows) -> list[Fold]:
+    if split.steps or rows.groups is not None:
         cause = "Pipeline steps would learn from" if split.steps else "groups would leak into"
         raise ValueError(f"With cv='oob', {cause} the rows that are scored. Give cv a count of folds.")
     if not {"bootstrap", "oob_score", "max_depth"} <= split.model.get_params().keys():

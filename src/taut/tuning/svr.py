@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.metrics import pairwise_kernels
-from sklearn.utils import check_array
 
 from taut.tuning.fitting import changed, refit
 from taut.tuning.regularizer import Predict, Regularizer, geometric, is_positive, log_grid
 from taut.tuning.rows import Rows
+from taut.tuning.svm import gammas
+from taut.tuning.svm_kernel import gamma_of, numbers
 
 _MOST_KERNEL_ROWS = 5000  # 200 MB for each fold in progress
 
@@ -17,7 +18,7 @@ _MOST_KERNEL_ROWS = 5000  # 200 MB for each fold in progress
 def regularizers(model: Any) -> list[Regularizer]:
     return [
         Regularizer("C", _costs, False, _cost_path, _more_costs, releases_gil=True, accepts=is_positive),
-        Regularizer("gamma", _gammas, False, releases_gil=True, amount=_gamma),
+        Regularizer("gamma", gammas, False, releases_gil=True, amount=gamma_of),
         Regularizer(
             "epsilon", lambda rows: log_grid(_spread(rows), _spread(rows) / 100, 7), True, releases_gil=True
         ),
@@ -37,37 +38,21 @@ def _more_costs(values: list[float]) -> list[float]:
     return geometric(values[0] * 1.01e5)(values)
 
 
-def _numbers(rows: Rows) -> Any:
-    return check_array(rows.X, accept_sparse="csr", dtype=float, input_name="X")
-
-
-def _gamma(value: Any, rows: Rows) -> Any:
-    X = _numbers(rows)
-    variance = X.power(2).mean() - X.mean() ** 2 if sparse.issparse(X) else X.var()
-    return {"scale": 1 / (X.shape[1] * variance) if variance else 1.0, "auto": 1 / X.shape[1]}.get(
-        value, value
-    )
-
-
-def _gammas(rows: Rows) -> list[float]:
-    return [_gamma("scale", rows) * factor for factor in log_grid(1e-3, 100, 11)]
-
-
 def _cost_path(model: Any, name: str, values: list[float], train: Rows) -> Predict:
     if len(train) > _MOST_KERNEL_ROWS or callable(model.kernel):
         return refit(model, name, values, train)
     if train.weights is not None:  # libsvm misnumbers the columns of a given kernel after dropping such rows
-        gamma = _gamma(model.gamma, train)
+        gamma = gamma_of(model.gamma, train)
         model, train = changed(model, {"gamma": gamma}), train.take(np.flatnonzero(train.weights))
     X, shape = (
-        _numbers(train),
-        {"gamma": _gamma(model.gamma, train), "degree": model.degree, "coef0": model.coef0},
+        numbers(train),
+        {"gamma": gamma_of(model.gamma, train), "degree": model.degree, "coef0": model.coef0},
     )
     # Distances from products lose their digits far from the origin.
     centre = X.mean(axis=0) if model.kernel == "rbf" and not sparse.issparse(X) else None
 
     def kernel(rows: Rows) -> Rows:
-        pair = (_numbers(rows), X) if centre is None else (_numbers(rows) - centre, X - centre)
+        pair = (numbers(rows), X) if centre is None else (numbers(rows) - centre, X - centre)
         return rows.with_X(pairwise_kernels(*pair, metric=model.kernel, filter_params=True, **shape))
 
     predict = refit(changed(model, {"kernel": "precomputed"}), name, values, kernel(train))

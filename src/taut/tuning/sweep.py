@@ -1,6 +1,7 @@
 """Cross-validating a table of settings: one line along the path for each setting of the others."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -91,6 +92,23 @@ def _call(job: Any) -> Any:
     return job()
 
 
+def _with_head_start(line: Line, scorer: FoldScorer, folds: list[Fold]) -> Sequence[int]:
+    """The order in which to fit the folds.
+
+    Five fits on two cores take the time of six. Where a fit can be resumed, two are first taken half way.
+    """
+    cores, regularizer = free_threads(), line.knob.regularizer
+    resumable = regularizer.resumes and regularizer.shortcut and not line.cells and not scorer.split.steps
+    if not (resumable and len(folds) > cores and len(folds) % cores and len(line.values) > 1):
+        return range(len(folds))
+    part = [int(np.searchsorted(line.values, line.values[-1] * (len(folds) % cores) / cores))]
+    jobs = [partial(scorer, folds[n], [line.stretch(part, n, scorer.split.prefix)]) for n in range(cores)]
+    line.resume = {
+        n: one[0].resume for n, one in enumerate(spread_work(_call, jobs, regularizer.releases_gil))
+    }
+    return range(len(folds))[::-1]
+
+
 def score_lines(lines: list[Line], scorer: FoldScorer, folds: list[Fold], spare: Any = None) -> Any:
     """Score what is new in `lines`. `spare` is a job to run beside the folds; its result is returned."""
     work = [(line, positions) for line in lines for positions in line.stretches()]
@@ -99,17 +117,20 @@ def score_lines(lines: list[Line], scorer: FoldScorer, folds: list[Fold], spare:
     shares = min(
         len(work), max(cores // len(folds), 1) if scorer.split.steps else cores // math.gcd(cores, len(folds))
     )
+    numbers = _with_head_start(lines[0], scorer, folds) if len(work) == 1 and not spare else range(len(folds))
     jobs = [
         partial(
-            scorer, fold, [line.stretch(at, number, scorer.split.prefix) for line, at in work[share::shares]]
+            scorer, folds[n], [line.stretch(at, n, scorer.split.prefix) for line, at in work[share::shares]]
         )
-        for number, fold in enumerate(folds)
+        for n in numbers
         for share in range(shares)
     ]
     first = [] if spare is None else [spare]
     with task(f"Tuning {lines[0].knob.param}", len(first + jobs)) as advance:
         results = spread_work(_call, first + jobs, lines[0].knob.regularizer.releases_gil, lambda: advance(1))
-    by_job = results[len(first) :]
+    by_job = [
+        results[len(first) + numbers.index(n) * shares + s] for n in range(len(folds)) for s in range(shares)
+    ]
     for line in lines:
         line.record([
             (positions, [outcomes[i // shares] for outcomes in by_job[i % shares :: shares]])

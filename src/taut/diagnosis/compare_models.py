@@ -1,0 +1,231 @@
+"""`compare`: every kind of model, each tuned inside the same outer folds."""
+
+import time
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.utils import check_array
+
+from taut import tables
+from taut.diagnosis.compare_candidates import BASELINE, CANDIDATES, RUNNING_ORDER, NotApplicable, Plan, Tuned
+from taut.diagnosis.compare_pairs import Pairing, Scores
+from taut.diagnosis.compare_result import Comparison, Entry
+from taut.selection import Fold, Predictions, TimeOrdered, resolve_metric
+from taut.support.checks import require_length
+from taut.support.errors import unknown
+from taut.support.progress import task as progress
+from taut.support.threads import threads
+from taut.support.types import Array
+from taut.tuning import Rows, predictions_of, spread_work
+from taut.tuning.rows import is_present
+
+_FEWEST_ROWS = 10
+_MOST_DENSE_COLUMNS, _MOST_DENSE_CELLS = 2000, 10**8
+_SMALLEST_TRIAL = 500  # rows; less shows only the fixed costs
+
+
+def compare(
+    X: Any,
+    y: Any,
+    *,
+    task: str | None = None,
+    models: Sequence[str] | None = None,
+    cv: Any = 5,
+    metric: Any = None,
+    rule: str = "best",
+    time_budget: float | None = 600,
+    sample_weight: Any = None,
+    groups: Any = None,
+    encoding: tables.Encoding | None = None,
+    n_jobs: int | None = None,
+    random_state: int = 0,
+) -> Comparison:
+    """Tune each kind of model by nested cross-validation, and recommend the simplest that ties with the best.
+
+    `task` is "classification" or "regression", and is by default read from `y`. A model that will not finish
+    within `time_budget` seconds of the start is skipped.
+    """
+    if time_budget is not None and not time_budget > 0:
+        raise ValueError(f"time_budget must be a positive number of seconds, not {time_budget!r}.")
+    if rule not in ("best", "one_se"):
+        raise unknown("rule", rule, ("best", "one_se"))
+    deadline, names = time.time() + (time_budget or np.inf), _names(models)
+    rows, notes = _rows(X, y, task, sample_weight, groups)
+    dense = _is_dense(rows, encoding, notes)
+    metric = resolve_metric(metric or ("mse" if rows.classes is None else "brier"))
+    plan = Plan(metric, rule, random_state, isinstance(cv, TimeOrdered), encoding, dense, len(rows), deadline)
+    if dense and sparse.issparse(rows.X):
+        rows = rows.with_X(rows.X.toarray())
+    folds = rows.folds(cv, random_state=random_state)
+    pairing = Pairing(rows, folds, metric, plan.time_ordered, random_state)
+    with threads(n_jobs), progress("Comparing models", len(names)) as advance:
+        results = {BASELINE: _evaluate(BASELINE, replace(plan, deadline=np.inf), rows, folds, pairing)}
+        attempts = {}
+        for name in names[1:]:
+            advance(1)
+            attempts[name] = _attempt(name, plan, rows, folds, pairing, notes)
+    results |= {name: found for name in CANDIDATES if isinstance(found := attempts.get(name), tuple)}
+    best, beats_baseline = _judge(results, pairing)
+    entries = {name: entry for name, (entry, _) in results.items()}
+    return Comparison(
+        models=entries,
+        skipped={name: reason for name, reason in attempts.items() if isinstance(reason, str)},
+        best=best,
+        recommended=next(name for name, entry in entries.items() if entry.ties),
+        beats_baseline=beats_baseline,
+        metric=metric,
+        task="regression" if rows.classes is None else "classification",
+        n_rows=len(rows),
+        n_folds=len(folds),
+        notes=notes,
+    )
+
+
+def _names(models: Sequence[str] | None) -> list[str]:
+    by_key = {name.lower(): name for name in CANDIDATES}
+    wanted = {BASELINE}
+    for given in CANDIDATES if models is None else [models] if isinstance(models, str) else models:
+        if (key := str(given).lower().replace("_", " ").replace("-", " ")) not in by_key:
+            raise unknown("model", given, CANDIDATES)
+        wanted.add(by_key[key])
+    return [name for name in RUNNING_ORDER if name in wanted]
+
+
+def _rows(X: Any, y: Any, task: str | None, sample_weight: Any, groups: Any) -> tuple[Rows, list[str]]:
+    """The checked data. As in `fit_path`, a data frame loses the rows that have no target."""
+    if task not in (None, "classification", "regression"):
+        raise unknown("task", task, ("classification", "regression"))
+    y, notes = np.asarray(y), []
+    y = y[:, 0] if y.shape[1:] == (1,) else y
+    if y.ndim != 1:
+        raise ValueError(f"compare takes one target, but y has shape {y.shape}.")
+    if not tables.is_frame(X):
+        X = check_array(X, accept_sparse="csr", input_name="X")
+    elif not (present := is_present(y)).all():
+        for name, given in {"y": y, "sample_weight": sample_weight, "groups": groups}.items():
+            if given is not None:
+                require_length(np.asarray(given), len(X), name)
+        notes.append(f"Dropped {np.sum(~present):,} of the rows, which have no target.")
+        X, y = tables.take_rows(X, np.flatnonzero(present)), np.array(y[present].tolist())
+        sample_weight, groups = (a if a is None else np.asarray(a)[present] for a in (sample_weight, groups))
+    if len(y) < _FEWEST_ROWS:
+        raise ValueError(f"compare needs at least {_FEWEST_ROWS} rows, to tune inside folds, not {len(y)}.")
+    y = np.array(y.tolist()) if y.dtype == object and is_present(y).all() else y
+    classes = _looks_like_classes(y) if task is None else task == "classification"
+    rows = Rows.of(DummyClassifier() if classes else DummyRegressor(), X, y, sample_weight, groups)
+    return rows, notes
+
+
+def _looks_like_classes(y: Array) -> bool:
+    if y.dtype.kind not in "iuf":
+        return True
+    counts = np.unique(y, return_counts=True)[1]
+    whole = bool((y == np.round(y)).all())
+    return whole and (len(counts) == 2 or (y.dtype.kind != "f" and len(counts) <= 20 and counts.min() >= 10))
+
+
+def _is_dense(rows: Rows, encoding: tables.Encoding | None, notes: list[str]) -> bool:
+    matrix = rows.X
+    if tables.is_frame(matrix):
+        table = tables.encode(matrix, rows.weights, encoding)
+        matrix = table.matrix
+        notes += table.schema.notes
+    elif encoding is not None:
+        raise ValueError("encoding applies to a data frame, but X is a matrix.")
+    width = matrix.shape[1]
+    return not sparse.issparse(matrix) or (
+        width <= _MOST_DENSE_COLUMNS and width * len(rows) <= _MOST_DENSE_CELLS
+    )
+
+
+def _attempt(
+    name: str, plan: Plan, rows: Rows, folds: list[Fold], pairing: Pairing, notes: list[str]
+) -> tuple[Entry, Scores] | str:
+    """A model's result, or why it has none."""
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            if (seconds := _too_slow(name, plan, rows, len(folds))) is not None:
+                return f"it would take about {seconds:,.0f} s, more than the time budget has left"
+            result = _evaluate(name, plan, rows, folds, pairing)
+    except TimeoutError:
+        return "the time budget ran out"
+    except NotApplicable as reason:
+        return str(reason)
+    except (ValueError, ArithmeticError, MemoryError) as failure:
+        return f"it failed ({str(failure).strip().partition(chr(10))[0].rstrip('.') or 'out of memory'})"
+    notes += [f"Warning from {name}: {str(warning.message).partition(chr(10))[0]}" for warning in caught[:1]]
+    return result
+
+
+def _too_slow(name: str, plan: Plan, rows: Rows, n_folds: int) -> float | None:
+    """A fit cannot be stopped, so on a large table growing samples show first whether there is time."""
+    candidate, before = CANDIDATES[name], None
+    shuffled = np.random.default_rng(plan.random_state).permutation(len(rows))
+    steps = int(np.log(len(rows) / _SMALLEST_TRIAL) / np.log(4))
+    for step in range(steps if steps > 1 and np.isfinite(plan.deadline) else 0, 0, -1):
+        plan.check_time()
+        start = time.time()
+        try:
+            candidate.tune(plan, rows.take(np.sort(shuffled[: len(rows) // 4**step])))
+        except ValueError:  # the sample may lack a class
+            continue
+        seconds, left = time.time() - start, plan.deadline - time.time()
+        if seconds * 4 ** (candidate.growth * step) * n_folds < left:
+            return None
+        growth = 1.0 if before is None else float(np.clip(seconds / before, 1, 4**candidate.growth))
+        if (expected := seconds * growth**step * (0.7 * n_folds + 1)) > left:
+            return expected
+        before = seconds
+    return None
+
+
+def _tune_and_predict(
+    name: str, plan: Plan, rows: Rows, fold: Fold | None
+) -> tuple[Tuned | None, Predictions]:
+    plan.check_time()
+    train, test = (rows, rows) if fold is None else (rows.take(fold.train), rows.take(fold.test))
+    tuned = CANDIDATES[name].tune(plan, train)
+    return tuned if fold is None else None, predictions_of(tuned.estimator, test)
+
+
+def _evaluate(name: str, plan: Plan, rows: Rows, folds: list[Fold], pairing: Pairing) -> tuple[Entry, Scores]:
+    start = time.time()
+    job = partial(_tune_and_predict, name, plan, rows)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", tables.UnfamiliarDataWarning)  # held-out rows often are
+        (tuned, fitted), *held_out = spread_work(job, [None, *folds], CANDIDATES[name].releases_gil)
+    assert tuned is not None
+    predictions = [predicted for _, predicted in held_out]
+    scores = pairing.scores(predictions)
+    error, se = pairing.mean_and_se(scores)
+    if not (np.isfinite(error) and all(np.isfinite(one.responses()).all() for one in predictions)):
+        raise ValueError(f"The held-out {plan.metric.name} is not finite.")
+    train_error = float(plan.metric(rows.truth, fitted, rows.weights)[0])
+    seconds = time.time() - start
+    return Entry(
+        name=name, train_error=train_error, error=error, se=se, seconds=seconds, **tuned._asdict()
+    ), scores
+
+
+def _judge(results: dict[str, tuple[Entry, Scores]], pairing: Pairing) -> tuple[str, bool]:
+    """Mark the ties. Return the best model, and whether any beats the baseline."""
+    sign = -1 if pairing.metric.higher_is_better else 1
+    best = min(results, key=lambda name: sign * results[name][0].error)
+    beaten = False
+    for entry, scores in results.values():
+        behind, se = pairing.mean_and_se(scores - results[best][1])
+        entry.behind, entry.margin = abs(behind), pairing.margin(se, 0.025)
+        entry.ties = not entry.behind > entry.margin
+        # Each model is one more chance to beat the baseline by luck.
+        gain, se = pairing.mean_and_se(results[BASELINE][1] - scores)
+        rounding = 1e-9 * abs(results[BASELINE][0].error)
+        beaten |= sign * gain > pairing.margin(se, 0.025 / max(len(results) - 1, 1)) + rounding
+    results[BASELINE][0].ties = not beaten
+    return best, beaten
