@@ -1,1 +1,6 @@
-"""designs"""
+"""Matrices as the solver sees them: dense or sparse, and standardized without being copied."""
+
+from taut.designs.convert import as_design, as_matrix, require_finite
+from taut.designs.design import Design
+
+__all__ = ["Design", "as_design", "as_matrix", "require_finite"]

@@ -1,1 +1,1 @@
-"""solver"""
+"""The path solver. It reaches data only through a `Problem`."""

@@ -1,0 +1,255 @@
+"""Exact proximal steps, and coordinate descent on a Gram matrix, for every penalty."""
+
+import numpy as np
+
+from taut.kernels.compile import kernel, subroutine
+from taut.kernels.penalties import (
+    ELASTIC,
+    FACTOR,
+    GROUP_WEIGHT,
+    KIND,
+    L1,
+    L2,
+    LOWER,
+    MCP,
+    PARAMETER,
+    POWER,
+    UNIT,
+    UPPER,
+    group_end,
+    lane_residual,
+    lane_value,
+    scalar,
+)  # fmt: skip
+from taut.kernels.vectors import add_multiple, add_product, anderson, copy, remember
+from taut.support.types import Array
+
+_HISTORY = 6  # sweeps between extrapolations
+_GROUP_STEPS = 3  # proximal steps on a group's own block for each visit
+
+
+@subroutine
+def _power_root(strength: float, q: float, target: float, curvature: float) -> float:
+    """The largest u with curvature * (u - target) + strength * u**(q - 1) = 0, or 0 if there is none.
+
+    In log u both terms are convex, so Newton's method from above falls to it without overshooting.
+    """
+    u = target if q < 1 else min(target, (curvature * target / strength) ** (1 / (q - 1)))
+    for _ in range(100):
+        if u <= 0:
+            break
+        slope = strength * u ** (q - 1)
+        rate = curvature * u + (q - 1) * slope
+        if rate <= 0:
+            return 0.0
+        step = (curvature * (u - target) + slope) / rate
+        u *= np.exp(-step)
+        if step < 1e-9:
+            break
+    return u
+
+
+@subroutine
+def _best_size(
+    shape: Array, strength: float, target: float, curvature: float, most: float, at_zero: bool
+) -> float:
+    """The u in [0, most] that minimizes curvature * (u - target)**2 / 2 + penalty(u)."""
+    kind, k = shape[KIND], shape[PARAMETER]
+    if strength == 0 or target == 0:
+        return min(target, most)
+    excess = max(curvature * target - strength * shape[L1], 0.0)
+    if kind == ELASTIC:
+        return min(excess / (curvature + strength * shape[L2]), most)
+    if kind == POWER:
+        root = min(_power_root(strength, k, target, curvature), most)
+        if k > 1:
+            return root
+        candidates = (root, root, root)
+    elif at_zero and excess == 0:  # a local minimum: leaving it would depend on who is in the working set
+        return 0.0
+    else:  # the minimum of each quadratic piece
+        start, bend = (0.0, 1 / k) if kind == MCP else (strength, 1 / (k - 1))
+        middle = (
+            (curvature * target - k * strength * bend) / (curvature - bend) if curvature > bend else start
+        )
+        candidates = (
+            min(excess / curvature, start),
+            min(max(middle, start), k * strength),
+            max(target, k * strength),
+        )
+    best, least = 0.0, 0.0
+    for candidate in candidates:
+        u = min(candidate, most)
+        change = curvature * u * (u / 2 - target) + scalar(shape, strength, u)[0]
+        if change < least:
+            best, least = u, change
+    return best
+
+
+@subroutine
+def _prox(
+    shape: Array, table: Array, j: int, alpha: float, coef: float, gradient: float, curvature: float
+) -> float:
+    unit, target = table[UNIT, j], coef - gradient / curvature
+    most = unit * (table[UPPER, j] if target > 0 else -table[LOWER, j])
+    size = _best_size(
+        shape, alpha * table[FACTOR, j], unit * abs(target), curvature / unit**2, most, coef == 0
+    )
+    if size == most:
+        return table[UPPER, j] if target > 0 else table[LOWER, j]
+    return size / unit if target > 0 else -size / unit
+
+
+@subroutine
+def _group_prox(
+    shape: Array, table: Array, members: Array, alpha: float, curvature: float, coef: Array, gradient: Array
+) -> None:
+    """Step a group's `coef` in place. `curvature` is in the units that the group's norm measures."""
+    squares = 0.0
+    for k, j in enumerate(members):
+        scale = table[FACTOR, j] * table[UNIT, j]
+        target = scale * coef[k] - gradient[k] / (scale * curvature)
+        size = max(abs(target) - alpha * shape[L1] / curvature, 0.0)
+        size *= (table[UPPER, j] if target > 0 else table[LOWER, j]) != 0
+        coef[k] = (size if target > 0 else -size) / scale
+        squares += size * size
+    first = members[0]
+    shrink = (
+        max(1 - alpha * table[GROUP_WEIGHT, first] / (curvature * np.sqrt(squares)), 0.0)
+        if squares > 0
+        else 0.0
+    )
+    for k in range(len(members)):
+        coef[k] *= shrink / (1 + alpha * shape[L2] / (table[FACTOR, first] * curvature))
+
+
+@kernel
+def proximal_step(
+    shape: Array,
+    table: Array,
+    blocks: Array,
+    alphas: Array,
+    curvature: Array,
+    coef: Array,
+    gradient: Array,
+    out: Array,
+) -> None:
+    """A proximal gradient step for each lane, with a step length of 1 / `curvature` in each coordinate."""
+    for lane in range(len(alphas)):
+        alpha, b, g, h, start = alphas[lane], coef[lane], gradient[lane], curvature[lane], np.int64(0)
+        for j in range(len(b)):
+            if table[GROUP_WEIGHT, j] == 0:
+                out[lane, j] = _prox(shape, table, j, alpha, b[j], g[j], h[j])
+        while start < blocks.shape[1]:
+            members = blocks[0, start : group_end(blocks, start)]
+            start += len(members)
+            if table[GROUP_WEIGHT, members[0]] > 0:
+                own, own_gradient, largest = np.empty(len(members)), np.empty(len(members)), 0.0
+                for k, j in enumerate(members):
+                    own[k], own_gradient[k] = b[j], g[j]
+                    largest = max(largest, h[j] / (table[FACTOR, j] * table[UNIT, j]) ** 2)
+                _group_prox(shape, table, members, alpha, largest, own, own_gradient)
+                for k, j in enumerate(members):
+                    out[lane, j] = own[k]
+
+
+@subroutine
+def _group_curvatures(gram: Array, table: Array, blocks: Array) -> Array:
+    """A bound on each group's largest eigenvalue, at its first member: the largest absolute row sum."""
+    bounds, start = np.zeros(len(gram)), np.int64(0)
+    while start < blocks.shape[1]:
+        members = blocks[0, start : group_end(blocks, start)]
+        start += len(members)
+        for a in members:
+            total = 1e-300
+            for b in members:
+                total += abs(gram[a, b]) / (table[FACTOR, b] * table[UNIT, b])
+            bounds[members[0]] = max(bounds[members[0]], total / (table[FACTOR, a] * table[UNIT, a]))
+    return bounds
+
+
+@subroutine
+def _sweep(
+    gram: Array,
+    shape: Array,
+    table: Array,
+    blocks: Array,
+    bounds: Array,
+    alpha: float,
+    coef: Array,
+    gradient: Array,
+    work: Array,
+) -> None:
+    for j in range(len(coef)):
+        if table[GROUP_WEIGHT, j] == 0 and gram[j, j] > 0:
+            new = _prox(shape, table, j, alpha, coef[j], gradient[j], gram[j, j])
+            if new != coef[j]:
+                add_multiple(gradient, new - coef[j], gram[j])
+                coef[j] = new
+    own, own_gradient, start = work[0], work[1], np.int64(0)
+    while start < blocks.shape[1]:
+        members = blocks[0, start : group_end(blocks, start)]
+        start += len(members)
+        if table[GROUP_WEIGHT, members[0]] == 0:
+            continue
+        for k, j in enumerate(members):
+            own[k], own_gradient[k] = coef[j], gradient[j]
+        for _ in range(_GROUP_STEPS):
+            _group_prox(shape, table, members, alpha, bounds[members[0]], own, own_gradient)
+            moved = False
+            for k, j in enumerate(members):
+                moved |= own[k] != coef[j]
+            if not moved:
+                break
+            for k, j in enumerate(members):
+                total = gradient[j]
+                for i, other in enumerate(members):
+                    total += gram[np.uint64(j), np.uint64(other)] * (own[i] - coef[np.uint64(other)])
+                own_gradient[k] = total
+        for k, j in enumerate(members):
+            if own[k] != coef[j]:
+                add_multiple(gradient, own[k] - coef[j], gram[j])
+                coef[j] = own[k]
+
+
+@subroutine
+def _move_if_lower(
+    gram: Array, shape: Array, table: Array, blocks: Array, alpha: float,
+    coef: Array, gradient: Array, trial: Array, trial_gradient: Array,
+) -> None:  # fmt: skip
+    """Move to `trial`, cut back to the signs and bounds of `coef`, if that lowers the objective."""
+    cut = np.zeros(len(coef))
+    for j in range(len(coef)):
+        crossed = (
+            trial[j] * coef[j] <= 0 and table[FACTOR, j] > 0 and (coef[j] == 0 or table[GROUP_WEIGHT, j] == 0)
+        )
+        kept = 0.0 if crossed else min(max(trial[j], table[LOWER, j]), table[UPPER, j])
+        cut[j], trial[j] = kept - trial[j], kept
+    add_product(gram, cut, trial_gradient)
+    change = lane_value(shape, table, blocks, alpha, trial) - lane_value(shape, table, blocks, alpha, coef)
+    for j in range(len(coef)):
+        change += (trial[j] - coef[j]) * (trial_gradient[j] + gradient[j]) / 2
+    if change < 0:
+        copy(trial, coef)
+        copy(trial_gradient, gradient)
+
+
+@kernel
+def minimize(
+    gram: Array, shape: Array, table: Array, blocks: Array, alpha: float, floor: float, slack: float,
+    most_sweeps: int, coef: Array, gradient: Array,
+) -> bool:  # fmt: skip
+    """Descend from `coef`, where the quadratic has `gradient`, updating both. True once within `slack`."""
+    work, history = np.empty((3, len(coef))), np.empty((_HISTORY, 3, len(coef)))
+    bounds, before = _group_curvatures(gram, table, blocks), work[2]
+    for sweep in range(most_sweeps):
+        copy(coef, before)
+        _sweep(gram, shape, table, blocks, bounds, alpha, coef, gradient, work)
+        if lane_residual(shape, table, blocks, alpha, floor, coef, gradient, work[0]) <= slack:
+            return True
+        add_multiple(before, -1.0, coef)
+        remember(history, sweep, coef, gradient, before)
+        if sweep % _HISTORY == _HISTORY - 1:
+            anderson(history, sweep + 1, work[0], work[1])
+            _move_if_lower(gram, shape, table, blocks, alpha, coef, gradient, work[0], work[1])
+    return False

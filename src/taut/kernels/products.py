@@ -1,0 +1,193 @@
+"""Products of a lazily standardized matrix with a block of vectors, eight at a time.
+
+On such thin blocks these run two to three times as fast as BLAS, which first repacks the matrix.
+A dense matrix arrives C-ordered, as `x` or, when `transposed`, as its transpose. Column j stands for
+`(x[:, j] - centre[j]) * multiplier[j]`, and a last column of ones stands for the intercept.
+"""
+
+import numpy as np
+from numpy import uint64
+
+from taut.kernels.compile import kernel, subroutine
+from taut.kernels.lanes import LANES, add_scaled, load, store, zero
+from taut.support.types import Array
+
+_CACHED_ROWS = 2048  # of a lane table: 128 kB
+
+
+@subroutine
+def _table(rows: int) -> Array:
+    """Zeroed lanes for `rows` and some padding, aligned so that no row straddles a cache line."""
+    buffer = np.zeros((rows + LANES + 1) * LANES)
+    return buffer[(64 - np.int64(buffer.ctypes.data) % 64) // 8 :]
+
+
+@subroutine
+def _dot_lines(x: Array, first: int, last: int, start: int, stop: int, v: Array, out: Array) -> None:
+    """out[i - first] = sum_j x[i, j] * v[j - start]. Eight sums at once hide the adder's latency."""
+    end = last - 1
+    for i in range(first, last, 8):
+        i0, i1, i2, i3 = uint64(i), uint64(min(i + 1, end)), uint64(min(i + 2, end)), uint64(min(i + 3, end))
+        i4, i5 = uint64(min(i + 4, end)), uint64(min(i + 5, end))
+        i6, i7 = uint64(min(i + 6, end)), uint64(min(i + 7, end))
+        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = zero()
+        for column in range(start, stop):
+            j, b = uint64(column), load(v, column - start)
+            s0, s1 = add_scaled(s0, x[i0, j], b), add_scaled(s1, x[i1, j], b)
+            s2, s3 = add_scaled(s2, x[i2, j], b), add_scaled(s3, x[i3, j], b)
+            s4, s5 = add_scaled(s4, x[i4, j], b), add_scaled(s5, x[i5, j], b)
+            s6, s7 = add_scaled(s6, x[i6, j], b), add_scaled(s7, x[i7, j], b)
+        for k, total in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
+            store(out, i - first + k, total)
+
+
+@subroutine
+def _add_lines(x: Array, first: int, last: int, start: int, stop: int, v: Array, out: Array) -> None:
+    """out[j - start] += sum_i x[i, j] * v[i - first]. The padding of `v` must be zero."""
+    end = last - 1
+    for begin in range(start, stop, _CACHED_ROWS):
+        for i in range(first, last, 8):
+            i0, i1, i2, i3 = (
+                uint64(i),
+                uint64(min(i + 1, end)),
+                uint64(min(i + 2, end)),
+                uint64(min(i + 3, end)),
+            )
+            i4, i5 = uint64(min(i + 4, end)), uint64(min(i + 5, end))
+            i6, i7 = uint64(min(i + 6, end)), uint64(min(i + 7, end))
+            k = i - first
+            v0, v1, v2, v3 = load(v, k), load(v, k + 1), load(v, k + 2), load(v, k + 3)
+            v4, v5, v6, v7 = load(v, k + 4), load(v, k + 5), load(v, k + 6), load(v, k + 7)
+            for column in range(begin, min(begin + _CACHED_ROWS, stop)):
+                j = uint64(column)
+                s = add_scaled(add_scaled(load(out, column - start), x[i0, j], v0), x[i1, j], v1)
+                s = add_scaled(add_scaled(s, x[i2, j], v2), x[i3, j], v3)
+                s = add_scaled(add_scaled(s, x[i4, j], v4), x[i5, j], v5)
+                store(out, column - start, add_scaled(add_scaled(s, x[i6, j], v6), x[i7, j], v7))
+
+
+@subroutine
+def _to_lanes(vectors: Array, lane: int, count: int) -> Array:
+    table = _table(count)
+    for start in range(0, count, 256):
+        for k in range(min(LANES, len(vectors) - lane)):
+            for i in range(start, min(start + 256, count)):
+                table[uint64(i * LANES + k)] = vectors[uint64(lane + k), uint64(i)]
+    return table
+
+
+@subroutine
+def _from_lanes(table: Array, lane: int, count: int, out: Array) -> None:
+    for start in range(0, count, 256):
+        for k in range(min(LANES, len(out) - lane)):
+            for i in range(start, min(start + 256, count)):
+                out[uint64(lane + k), uint64(i)] = table[uint64(i * LANES + k)]
+
+
+@subroutine
+def _unscaled(coef: Array, lane: int, centre: Array, multiplier: Array) -> tuple[Array, Array]:
+    """Lanes of coefficients for the raw columns, and the intercepts that go with them."""
+    p = len(centre)
+    table, base = _to_lanes(coef, lane, p + 1), _table(1)
+    intercept = load(table, p)
+    for j in range(p):
+        raw = add_scaled(zero(), multiplier[j], load(table, j))
+        store(table, j, raw)
+        intercept = add_scaled(intercept, -centre[j], raw)
+    store(table, p, zero())
+    store(base, 0, intercept)
+    return table, base
+
+
+@subroutine
+def _finish_predictor(table: Array, base: Array, lane: int, out: Array) -> None:
+    for i in range(out.shape[1]):
+        store(table, i, add_scaled(load(table, i), 1.0, load(base, 0)))
+    _from_lanes(table, lane, out.shape[1], out)
+
+
+@subroutine
+def _finish_correlation(
+    table: Array, values: Array, n: int, centre: Array, multiplier: Array, lane: int, out: Array
+) -> None:
+    total = zero()
+    for i in range(n):
+        total = add_scaled(total, 1.0, load(values, i))
+    for j in range(len(centre)):
+        store(table, j, add_scaled(zero(), multiplier[j], add_scaled(load(table, j), -centre[j], total)))
+    store(table, len(centre), total)
+    _from_lanes(table, lane, len(centre) + 1, out)
+
+
+@kernel
+def dense_predict(
+    x: Array, transposed: bool, centre: Array, multiplier: Array, start: int, coef: Array, out: Array
+) -> None:
+    p, n, origin = len(centre), out.shape[1], np.int64(0)
+    for lane in range(0, len(coef), LANES):
+        raw, base = _unscaled(coef, lane, centre, multiplier)
+        table = _table(n)
+        if transposed:
+            _add_lines(x, origin, p, start, start + n, raw, table)
+        else:
+            _dot_lines(x, start, start + n, origin, p, raw, table)
+        _finish_predictor(table, base, lane, out)
+
+
+@kernel
+def dense_correlate(
+    x: Array, transposed: bool, centre: Array, multiplier: Array, start: int, values: Array, out: Array
+) -> None:
+    p, n, origin = len(centre), values.shape[1], np.int64(0)
+    for lane in range(0, len(values), LANES):
+        packed, table = _to_lanes(values, lane, n), _table(p)
+        if transposed:
+            _dot_lines(x, origin, p, start, start + n, packed, table)
+        else:
+            _add_lines(x, start, start + n, origin, p, packed, table)
+        _finish_correlation(table, packed, n, centre, multiplier, lane, out)
+
+
+@kernel
+def sparse_predict(
+    data: Array,
+    indices: Array,
+    indptr: Array,
+    centre: Array,
+    multiplier: Array,
+    start: int,
+    coef: Array,
+    out: Array,
+) -> None:
+    n = out.shape[1]
+    for lane in range(0, len(coef), LANES):
+        raw, base = _unscaled(coef, lane, centre, multiplier)
+        table = _table(n)
+        for i in range(n):
+            total = zero()
+            for entry in range(indptr[start + i], indptr[start + i + 1]):
+                total = add_scaled(total, data[uint64(entry)], load(raw, indices[uint64(entry)]))
+            store(table, i, total)
+        _finish_predictor(table, base, lane, out)
+
+
+@kernel
+def sparse_correlate(
+    data: Array,
+    indices: Array,
+    indptr: Array,
+    centre: Array,
+    multiplier: Array,
+    start: int,
+    values: Array,
+    out: Array,
+) -> None:
+    n = values.shape[1]
+    for lane in range(0, len(values), LANES):
+        packed, table = _to_lanes(values, lane, n), _table(len(centre))
+        for i in range(n):
+            value = load(packed, i)
+            for entry in range(indptr[start + i], indptr[start + i + 1]):
+                j = indices[uint64(entry)]
+                store(table, j, add_scaled(load(table, j), data[uint64(entry)], value))
+        _finish_correlation(table, packed, n, centre, multiplier, lane, out)

@@ -1,0 +1,63 @@
+"""What fitting and cross-validation need of the user's data, wherever its rows are."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from taut.families import Family
+from taut.solver.problem import Fits
+from taut.solver.training import Training
+from taut.support.threads import parallel_map
+from taut.support.types import Array
+
+if TYPE_CHECKING:
+    from taut.selection import Fold, Metric, Score
+    from taut.tables import Schema
+
+Result = TypeVar("Result")
+
+
+class Validation(ABC):
+    """The data, split into folds."""
+
+    n_folds: int
+    folds: "Sequence[Fold] | None"  # row numbers, where they are in memory
+
+    @abstractmethod
+    def whole(self) -> Training:
+        """All rows."""
+
+    @abstractmethod
+    def training(self, fold: int) -> Training:
+        """One fold's training rows, with everything learned from them alone."""
+
+    @abstractmethod
+    def score(self, fold: int | None, training: Training, fits: Fits, metric: "Metric") -> "Score":
+        """Score `fits` of `training` on the fold's held-out rows, or for `None` on all rows."""
+
+    def map(self, function: Callable[[int], Result]) -> list[Result]:
+        """Call `function` for each fold."""
+        return parallel_map(function, range(self.n_folds))
+
+
+class Data(ABC):
+    family: Family
+    fit_intercept: bool
+    n_rows: int
+    n_columns: int
+    classes: Array | None = None
+    strata: Array | None = None  # the labels of Cox's strata
+    has_offset: bool = False
+    schema: "Schema | None" = None
+    notes: tuple[str, ...] = ()
+
+    def column_name(self, column: int) -> str:
+        """As an error message shows it."""
+        return str(column) if self.schema is None else repr(self.schema.feature_names[column])
+
+    @abstractmethod
+    def training(self) -> Training:
+        """All rows."""
+
+    @abstractmethod
+    def validation(self, cv: Any, groups: Any, random_state: int) -> Validation: ...

@@ -1,0 +1,106 @@
+"""Checking the user's arrays or data frame, and lining up their rows."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from taut import tables
+from taut.designs import as_matrix
+from taut.families import Family, resolve_family
+from taut.linear.data import Data
+from taut.linear.memory import InMemory, Rows
+from taut.support.checks import finite_rows, require, require_length, row_weights
+from taut.support.types import Array
+
+if TYPE_CHECKING:
+    from taut.tables import Encoding
+
+
+def read_data(
+    X: Any, y: Any, family: str | Family, sample_weight: Any, offset: Any, strata: Any, fit_intercept: bool,
+    encoding: "Encoding | None",
+) -> Data:  # fmt: skip
+    family = resolve_family(family)
+    if fit_intercept not in (True, False):
+        raise ValueError(f"fit_intercept must be True or False, not {fit_intercept!r}.")
+    if y is None:
+        raise ValueError("A fit requires y to be passed, but the target y is None.")
+    if strata is not None and not family.couples_rows:
+        raise ValueError(f"strata belongs to the cox family, not to {family.name}.")
+    kept, table = None, None
+    if isinstance(X, np.ndarray) or not tables.is_frame(X):
+        if encoding is not None:
+            raise ValueError("encoding applies only when X is a data frame.")
+        matrix = as_matrix(X)
+        rows, classes, labels = _read_rows(family, matrix.shape[0], y, sample_weight, offset, strata)
+    else:
+        kept = _rows_with_target(y, len(X))
+        if kept is not None:
+            given = {"y": y, "sample_weight": sample_weight, "offset": offset, "strata": strata}
+            y, sample_weight, offset, strata = (_take(values, kept, name) for name, values in given.items())
+            X = tables.take_rows(X, np.flatnonzero(kept))
+        rows, classes, labels = _read_rows(family, len(X), y, sample_weight, offset, strata)
+        table = tables.encode(X, rows.weights, encoding)
+        matrix = table.matrix
+    return InMemory(matrix, rows, family, bool(fit_intercept), classes, labels, table, kept)
+
+
+def _read_rows(
+    family: Family, n_rows: int, y: Any, sample_weight: Any, offset: Any, strata: Any
+) -> tuple[Rows, Array | None, Array | None]:
+    """The per-row arguments, the classes and the strata's labels."""
+    y, classes = family.encode(y, n_rows)
+    n_outputs = family.count_outputs(y, classes)
+    labels = None
+    if strata is not None:
+        strata = np.asarray(strata)
+        require_length(strata, n_rows, "strata")
+        require(~_is_missing(strata), strata, "strata", "present")
+        labels, codes = np.unique(
+            strata.astype(str) if strata.dtype == object else strata, return_inverse=True
+        )
+        y = np.column_stack([y, codes])
+    return (
+        Rows(y, row_weights(sample_weight, n_rows), checked_offset(offset, n_rows, n_outputs), n_outputs),
+        classes,
+        labels,
+    )
+
+
+def checked_offset(offset: Any, n_rows: int, n_outputs: int) -> Array | None:
+    if offset is None:
+        return None
+    values = finite_rows(offset, n_rows, "offset")
+    shape = (n_rows, n_outputs) if n_outputs > 1 else (n_rows,)
+    if values.shape not in (shape, (n_rows, n_outputs)):
+        raise ValueError(f"offset must have shape {shape}, not {values.shape}.")
+    return values.reshape(shape)
+
+
+def _is_missing(values: Array) -> Array:
+    if values.dtype.kind == "f":
+        return np.isnan(values)
+    if values.dtype != object:
+        return np.zeros(values.shape, bool)
+    # NaN is unequal to itself, and pandas' NA is neither equal nor unequal.
+    return np.array([v is None or str(v == v) != "True" for v in values.flat], bool).reshape(values.shape)
+
+
+def _rows_with_target(y: Any, n_rows: int) -> Array | None:
+    """A mask, or `None` if that is every row."""
+    values = np.asarray(y)
+    require_length(values, n_rows, "y")
+    missing = _is_missing(values).reshape(n_rows, -1).any(axis=1) if n_rows else np.zeros(0, bool)
+    if n_rows and missing.all():
+        raise ValueError("y is missing in every row.")
+    return ~missing if missing.any() else None
+
+
+def _take(values: Any, kept: Array, name: str) -> Any:
+    if values is None or np.ndim(values) == 0:
+        return values
+    require_length(np.asarray(values), len(kept), name)
+    if tables.is_frame(values):
+        return tables.take_rows(values, np.flatnonzero(kept))
+    taken = np.asarray(values)[kept]
+    return np.array(taken.tolist()) if taken.dtype == object else taken

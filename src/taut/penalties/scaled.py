@@ -1,0 +1,156 @@
+"""A penalty on the standardized coordinates of one problem."""
+
+from functools import cached_property
+
+import numpy as np
+
+from taut.kernels import penalties as kernels
+from taut.kernels.penalties import ELASTIC, FACTOR, GROUP_WEIGHT, LOWER, POWER, UNIT, UPPER
+from taut.penalties.penalty import Shape
+from taut.support.types import Array
+
+_NO_BLOCKS = np.empty((2, 0), np.int64)
+_PLAIN_COLUMN = np.array([[1.0], [1.0], [-np.inf], [np.inf], [0.0]])
+
+
+class ScaledPenalty:
+    """`table` has a column for each coordinate, as `taut.kernels.penalties` describes; `group` labels them.
+
+    A factor of 0 leaves a coordinate free and `inf` excludes it; neither may share a group. Methods take
+    one alpha and one row of `coef` for each lane.
+    """
+
+    def __init__(self, shape: Shape, table: Array, group: Array | None = None) -> None:
+        self.shape, self.table, self.group = shape, table, group
+        self.numbers = np.array(shape, dtype=float)
+        self.factor, self.unit, self.lower, self.upper = (
+            table[FACTOR],
+            table[UNIT],
+            table[LOWER],
+            table[UPPER],
+        )
+        self.is_piecewise_quadratic = shape.kind == ELASTIC and group is None
+        self.is_convex = shape.kind == ELASTIC or (shape.kind == POWER and shape.parameter > 1)
+        self.gives_zeros = shape.l1 > 0 or group is not None or not self.is_convex
+
+    @classmethod
+    def plain(cls, shape: Shape, count: int) -> "ScaledPenalty":
+        """With factors and units of 1, no bounds and no groups."""
+        return cls(shape, _PLAIN_COLUMN.repeat(count, axis=1))
+
+    def take(self, coordinates: Array) -> "ScaledPenalty":
+        """The penalty on some coordinates, which must hold whole groups."""
+        group = None if self.group is None else np.unique(self.group[coordinates], return_inverse=True)[1]
+        return ScaledPenalty(self.shape, self.table.take(coordinates, axis=1), group)
+
+    def without_penalty(self, allowed: Array) -> "ScaledPenalty":
+        """Only the bounds, with the coordinates that are not `allowed` excluded."""
+        table = self.table.copy()
+        table[FACTOR], table[GROUP_WEIGHT] = np.where(allowed, 0.0, np.inf), 0.0
+        return ScaledPenalty(Shape(), table)
+
+    @cached_property
+    def has_bounds(self) -> bool:
+        return bool(self.lower.max() > -np.inf or self.upper.min() < np.inf)
+
+    @cached_property
+    def blocks(self) -> Array:
+        if self.group is None:
+            return _NO_BLOCKS
+        members = np.argsort(self.group, kind="stable")
+        return np.array([members, np.diff(self.group[members], append=-1) != 0], dtype=np.int64)
+
+    def residual(self, alphas: Array, floor: float, coef: Array, gradient: Array) -> tuple[Array, Array]:
+        """The objective's least subgradient, and the certificate: its size over the threshold or `floor`."""
+        residual, kkt = np.empty(coef.shape), np.empty(len(coef))
+        kernels.residuals(self.numbers, self.table, self.blocks, alphas, floor, coef, gradient, residual, kkt)
+        return residual, kkt
+
+    def value(self, alphas: Array, coef: Array) -> Array:
+        out = np.empty(len(coef))
+        kernels.values(self.numbers, self.table, self.blocks, alphas, coef, out)
+        return out
+
+    def prox(self, alphas: Array, coef: Array, gradient: Array, curvature: Array) -> Array:
+        """The minimum of the penalty plus a quadratic around `coef` with a diagonal `curvature`."""
+        from taut.kernels.descent import proximal_step
+
+        out = np.empty(coef.shape)
+        proximal_step(self.numbers, self.table, self.blocks, alphas, curvature, coef, gradient, out)
+        return out
+
+    def group_sums(self, values: Array) -> Array:
+        """For each coordinate, the sum of `values` over its group, along the last axis."""
+        assert self.group is not None
+        if values.ndim == 1:
+            return np.bincount(self.group, values)[self.group]
+        return np.array([self.group_sums(lane) for lane in values])
+
+    def bend(self, alphas: Array, coef: Array) -> tuple[Array, Array | None]:
+        """The second derivative away from kinks: diag(first), less outer(second) within each group."""
+        diagonal = np.empty(coef.shape)
+        kernels.bends(self.numbers, self.table, alphas, coef, diagonal)
+        if self.group is None:
+            return diagonal, None
+        metric = (self.factor * self.unit) ** 2
+        norm = np.sqrt(self.group_sums(metric * coef**2))
+        norm[norm == 0] = np.inf
+        strength = alphas[:, None] * self.table[GROUP_WEIGHT] / norm
+        return diagonal + strength * metric, np.sqrt(strength) * metric * coef / norm
+
+    def movable(self, coef: Array, residual: Array) -> Array:
+        """Which coordinates a Newton step may move: those off every kink, and those that want to leave one."""
+        inside = (self.lower < coef) & (coef < self.upper)
+        if not self.gives_zeros:
+            return inside | (residual != 0)
+        smooth = inside & ((coef != 0) | (self.factor == 0))
+        return smooth | (residual != 0) if self.group is None else smooth
+
+    def project(self, start: Array, residual: Array, trial: Array) -> Array:
+        """`trial`, stopped at the bounds and at each kink that it crossed on the way from `start`."""
+        trial = np.clip(trial, self.lower, self.upper) if self.has_bounds else trial
+        if self.shape.l1 > 0 or not self.is_convex:
+            side = np.where(start == 0, -residual, start)
+            trial = np.where((side * trial <= 0) & (self.factor > 0), 0.0, trial)
+        if self.group is not None:
+            trial = np.where(self.group_sums((self.factor * self.unit) ** 2 * start * trial) < 0, 0.0, trial)
+        return trial
+
+    def pull(self, gradient: Array) -> Array:
+        """The size of the gradient where the bounds let a zero coefficient follow it."""
+        if not self.has_bounds:
+            return np.abs(gradient)
+        return np.abs(gradient) * (np.where(gradient < 0, self.upper, self.lower) != 0)
+
+    @cached_property
+    def _per_strength(self) -> Array:
+        """0 where a coordinate is free or excluded."""
+        return 1 / (np.where(self.factor > 0, self.factor, np.inf) * self.unit)
+
+    def entry(self, pull: Array, curvature: float) -> Array:
+        """For a penalty that gives zeros, the alpha below which `pull` moves each coordinate off zero.
+
+        It is 0 for free and excluded ones. Under a power below 1, zero is always a local minimum: there
+        this is where it stops being the lowest, for a loss with that `curvature`.
+        """
+        strength = pull * self._per_strength
+        if self.shape.kind == POWER:
+            q = self.shape.parameter
+            jump = 2 * (1 - q) / (2 - q) * pull * self.unit / curvature
+            return q * strength / (2 - q) * jump ** (1 - q)
+        if self.group is None:
+            return strength if self.shape.l1 == 1 else strength / self.shape.l1
+        weight = np.where(self.table[GROUP_WEIGHT] > 0, self.table[GROUP_WEIGHT], np.inf)
+        alpha = np.sqrt(self.group_sums(strength**2)) / weight
+        if self.shape.l1 == 0:
+            return alpha
+        alpha[...] = 0.0
+        for _ in range(50):  # Newton's method on norm(soft threshold) = alpha * weight, which is convex
+            excess = np.maximum(strength - alpha * self.shape.l1, 0.0)
+            norm = np.sqrt(self.group_sums(excess**2))
+            fall = self.shape.l1 * self.group_sums(excess) / np.maximum(norm, 1e-300) + weight
+            step = (norm - alpha * self.table[GROUP_WEIGHT]) / fall
+            alpha += step
+            if (step <= 1e-12 * alpha).all():
+                break
+        return alpha

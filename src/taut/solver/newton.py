@@ -1,0 +1,232 @@
+"""Solving a block of alphas on a working set, by proximal Newton steps that share one Hessian."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from taut.kernels.vectors import accelerate
+from taut.penalties.scaled import ScaledPenalty
+from taut.solver.problem import LARGEST_GRAM, Curvature, Evaluation, Problem, locate
+from taut.solver.quadratic import Quadratic, quadratic
+from taut.solver.truncated import truncated_newton
+from taut.support.threads import stop_if_cancelled
+from taut.support.types import Array
+
+_HISTORY = 5  # iterates that Anderson's mixing looks back on
+_MOST_PASSES = 24
+_MOST_STEPS = 300
+_STEP_LENGTHS = 3.0 ** -np.arange(1.0, 9.0)
+_CALL_COST = 100_000  # Python's share of an evaluation, in the units of `Costs`
+
+
+class Target(NamedTuple):
+    """When to stop: a certificate of `tol`, with `floor` as its least divisor."""
+
+    tol: float
+    floor: float
+    curvature: float  # the loss's, along a standardized column at the null model
+
+
+class Solved(NamedTuple):
+    """The first lanes of a block, and their last evaluation on the working set if there was one."""
+
+    coef: Array
+    evaluation: Evaluation | None
+
+
+class Newton:
+    """Keeps what neighbouring blocks share: the Hessian, its factor, and how far a block can reach."""
+
+    def __init__(self, problem: Problem, target: Target) -> None:
+        self.problem, self.target = problem, target
+        self.reach = np.inf if problem.family.is_quadratic else 0.11 * problem.lanes  # in log alpha
+        self.rough = not problem.family.is_quadratic
+        self.model: Quadratic | None = None
+        self.curvature: Curvature | None = None
+        self.passes = 0  # that the last block took
+
+    def focus(self, coordinates: Array, penalty: ScaledPenalty) -> None:
+        """Set the working set, and the penalty on it."""
+        self.coordinates, self.penalty = coordinates, penalty
+        size = len(coordinates)
+        self.matrix_free, self.gram_in_passes = size > LARGEST_GRAM, 0.0
+        if size > 50 and not self.matrix_free:
+            costs = self.problem.costs(coordinates)
+            # A pass on a Gram matrix also solves each lane, in about `size**2`; without one, many more are needed.
+            per_pass = costs.evaluation + _CALL_COST + 3 * size**2
+            self.gram_in_passes = (costs.gram + size**3 / 60) / per_pass
+            few = 4 if self.problem.family.is_quadratic else 1
+            self.matrix_free = size > 700 and size**2 > 2 * few * costs.evaluation
+
+    def solve(self, alphas: Array, anchor: Array, anchor_gradient: Array, start: Array) -> Solved:
+        """Solve at least the first alpha. `start` is a nearby solution; the anchors guess at each lane's."""
+        if self.matrix_free:
+            solved = self._without_gram(alphas, anchor, start)
+            if solved is not None:
+                return solved
+        if self.problem.family.is_quadratic:
+            coef = start[None].repeat(len(alphas), axis=0)
+            slack = np.full(len(alphas), self.target.tol / 100)
+            self._extended(start).minimize(alphas, slack, anchor, anchor_gradient, coef, chained=True)
+            return Solved(coef, None)
+        solved = self._together(alphas, anchor, anchor_gradient, start) if len(alphas) > 1 else None
+        return solved or self.alone(alphas[:1], start)
+
+    def _without_gram(self, alphas: Array, anchor: Array, start: Array) -> Solved | None:
+        alphas, anchor = alphas[:8], anchor[:8]
+        guess = self.penalty.project(
+            start, 0 * start, anchor if len(anchor) == len(alphas) else start + 0 * alphas[:, None]
+        )
+        coef, evaluation, kkt = truncated_newton(
+            self.problem, self.coordinates, self.penalty, alphas, guess, *self.target
+        )
+        if kkt[0] > self.target.tol and len(self.coordinates) <= LARGEST_GRAM:
+            self.matrix_free = False
+            return None
+        return Solved(coef, evaluation)
+
+    def _refresh(self, coef: Array, damping: float = 0.0) -> Quadratic:
+        """A new model, with the Hessian at `coef`."""
+        self.model = None  # frees the old matrices first
+        self.curvature = self.problem.curvature(self.coordinates, coef[None])
+        gram = self.curvature.gram(self.coordinates, rough=self.rough)
+        if damping or not self.problem.family.is_quadratic:
+            gram = gram.copy() if self.problem.family.is_quadratic else gram
+            self._damp(gram, np.arange(len(gram)), damping)
+        self.model = quadratic(self.coordinates, gram, self.penalty, self.target.floor)
+        return self.model
+
+    def _damp(self, gram: Array, positions: Array, damping: float) -> None:
+        """Keep the Hessian positive where the loss is flat, and where single precision has rounded it."""
+        diagonal = gram[positions, positions] * (1 + 2e-6 * self.rough)
+        gram[positions, positions] = diagonal + (damping + 1e-14) * self.target.curvature
+
+    def _extended(self, coef: Array) -> Quadratic:
+        """The last model, with the same curvature on the current working set."""
+        old = self.model
+        if old is None or self.curvature is None:
+            return self._refresh(coef)
+        if old.coordinates is self.coordinates:
+            return old
+        found, at = locate(self.coordinates, old.coordinates)
+        source, new = np.zeros(len(found), np.intp), np.flatnonzero(~found)
+        source[found] = at
+        gram = old.gram.take(source, axis=0).take(source, axis=1)
+        if len(new):
+            gram[new] = lines = self.curvature.gram(self.coordinates, new, self.rough)
+            gram[:, new] = lines.T
+            if not self.problem.family.is_quadratic:
+                self._damp(gram, new, 0.0)
+        self.model = quadratic(self.coordinates, gram, self.penalty, self.target.floor)
+        self.model.inherit(old)
+        return self.model
+
+    def _together(self, alphas: Array, anchor: Array, anchor_gradient: Array, start: Array) -> Solved | None:
+        """Full steps for all lanes at once, with no line search. Lanes that fail to converge are given up."""
+        lanes, goal = len(alphas), 0.9 * self.target.tol
+        middle = anchor[min(lanes // 2, len(anchor) - 1)]
+        model = self._extended(middle) if self.gram_in_passes > self.passes - 3 > 0 else self._refresh(middle)
+        coef = start[None].repeat(lanes, axis=0)
+        gradient, loss, has_loss = np.empty_like(coef), np.empty(lanes), np.zeros(lanes, bool)
+        history = np.empty((lanes, _HISTORY, 3, len(start)))
+        kkt, least = np.full(lanes, 1.0), np.full(lanes, np.inf)
+        first, last, end, refreshed, worst = 0, lanes, lanes, 0, np.inf
+        for count in range(_MOST_PASSES):
+            stop_if_cancelled()
+            live = slice(first, last)
+            slack = np.maximum(kkt[live] * (1e-3 if count else 1e-4), goal / 10)
+            model.minimize(alphas[live], slack, anchor, anchor_gradient, coef[live], chained=count == 0)
+            nearly = worst < 30 * goal and len(start) == self.problem.n_coordinates
+            gradient[live], value = self.problem.evaluate(self.coordinates, coef[live], loss=nearly)
+            loss[live], has_loss[live] = value, nearly
+            residual, kkt[live] = self.penalty.residual(
+                alphas[live], self.target.floor, coef[live], gradient[live]
+            )
+            anchor, anchor_gradient = accelerate(history[live], count, coef[live], gradient[live], residual)
+            diverged = np.flatnonzero(kkt[:end] > np.minimum(10 * least[:end], 1e12))
+            end = diverged[0] if len(diverged) else end
+            np.minimum(least, np.maximum(kkt, 10 * goal), out=least)
+            pending = np.flatnonzero(kkt[:end] > goal)
+            if not len(pending):
+                break
+            kept = slice(pending[0] - first, pending[-1] + 1 - first)
+            first, last, anchor, anchor_gradient = (
+                pending[0],
+                pending[-1] + 1,
+                anchor[kept],
+                anchor_gradient[kept],
+            )
+            worst, before = kkt[first:last].max(), worst
+            if count > refreshed + 1 and self._is_slow(worst / before, goal / worst):
+                model, refreshed = self._refresh(coef[(first + last) // 2]), count
+        else:
+            end, self.rough = first, False
+        self.passes = count + 1
+        span = np.log(alphas[0] / alphas[-1]) * lanes / (lanes - 1)
+        self.reach = span / 2 if end < lanes else max(self.reach, 1.5 * span) if count < 6 else self.reach
+        if end == 0:
+            return None
+        return Solved(coef[:end], Evaluation(gradient[:end], loss[:end] if has_loss[:end].all() else None))
+
+    def _is_slow(self, rate: float, wanted: float) -> bool:
+        """Whether a new Hessian costs less than the passes that it is likely to save."""
+        passes = np.log(wanted) / np.log(min(rate, 0.9))
+        return bool(passes > np.log(wanted) / np.log(0.1) + self.gram_in_passes + 3)
+
+    def alone(self, alpha: Array, start: Array) -> Solved:
+        """Damped steps for one alpha, each of which lowers the objective."""
+        if self.matrix_free and (solved := self._without_gram(alpha, start[None], start)):
+            return solved
+        problem, penalty, (tol, floor, _) = self.problem, self.penalty, self.target
+        coef, damping, stalls, before = start[None].copy(), 0.0, 0, np.inf
+        now = problem.evaluate(self.coordinates, coef, loss=True)
+        objective = (now.loss + penalty.value(alpha, coef))[0]
+        for count in range(_MOST_STEPS):
+            stop_if_cancelled()
+            kkt = penalty.residual(alpha, floor, coef, now.gradient)[1]
+            if kkt[0] <= tol / 10 or stalls > (0 if kkt[0] <= tol else 8):
+                break
+            self.rough &= count < 10
+            if problem.family.is_quadratic and not damping:
+                model = self._extended(coef[0])
+            elif count == 0 or damping or kkt[0] > before * min(0.03 * (1 + self.gram_in_passes), 0.3):
+                model = self._refresh(coef[0], damping)
+            trial = coef.copy()
+            model.minimize(alpha, np.clip(kkt * 1e-4, tol / 100, 1e-2), coef, now.gradient, trial)
+            step, before = self._line_search(alpha, coef, trial, objective, kkt[0]), kkt[0]
+            if step is None:
+                damping, stalls, self.rough = max(100 * damping, 1e-8), stalls + 1, False
+                continue
+            length, coef, now, lower = step
+            damping = max(damping / length, 1e-8) if length < 0.1 else damping / 10 * (damping > 1e-8)
+            gained = objective - lower > 1e-13 * abs(objective)
+            stalls = (
+                0
+                if gained or penalty.residual(alpha, floor, coef, now.gradient)[1][0] < 0.7 * before
+                else stalls + 1
+            )
+            objective = lower
+        if damping:
+            self.model = None
+        return Solved(coef, now)
+
+    def _line_search(
+        self, alpha: Array, coef: Array, trial: Array, objective: float, kkt: float
+    ) -> tuple[float, Array, Evaluation, float] | None:
+        """The full step if it is no worse, else the best of several shorter ones: length, point and values."""
+        for lengths in (np.ones(1), _STEP_LENGTHS):
+            points, alphas = coef + lengths[:, None] * (trial - coef), alpha.repeat(len(lengths))
+            points = trial if len(lengths) == 1 else points
+            gradient, loss = self.problem.evaluate(self.coordinates, points, loss=True)
+            assert loss is not None
+            values = loss + self.penalty.value(alphas, points)
+            errors = self.penalty.residual(alphas, self.target.floor, points, gradient)[1]
+            best = int(np.argmin(np.where(np.isfinite(values + errors), values, np.inf)))
+            # Near the solution the gain is below the objective's rounding, and only the gradient shows it.
+            rounding = (1e-9 if errors[best] < kkt / 2 else 1e-15) * abs(objective)
+            if np.isfinite(errors[best]) and (
+                values[best] <= objective + rounding or errors[best] < kkt / 1e3
+            ):
+                lane = slice(best, best + 1)
+                return lengths[best], points[lane], Evaluation(gradient[lane], loss[lane]), values[best]
+        return None

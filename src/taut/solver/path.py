@@ -1,0 +1,196 @@
+"""The path driver: the null model, the default grid, and a certified solution at each alpha."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from taut.kernels.penalties import POWER
+from taut.penalties.scaled import ScaledPenalty
+from taut.solver.newton import Solved, Target
+from taut.solver.problem import Fits, Problem, embed
+from taut.solver.spectrum import Spectrum
+from taut.solver.unpenalized import fit_unpenalized
+from taut.solver.walk import Guides, Walk
+from taut.support.threads import stop_if_cancelled
+from taut.support.types import Array
+
+FLOOR = 1e-4  # of the null model's largest gradient: the certificate's least divisor
+SATURATED = 0.999  # share of the deviance explained at which an automatic grid may stop
+_ROUNDING = 1e-13  # a gradient this small beside the loss's curvature is noise
+
+
+class PathSolver:
+    """Solves one problem under one penalty at any alphas. Calls do not affect each other."""
+
+    def __init__(self, problem: Problem, penalty: ScaledPenalty, tol: float) -> None:
+        self.problem, self.penalty = problem, penalty
+        self.allowed = np.flatnonzero(penalty.factor < np.inf)
+        intercepts = self.allowed[self.allowed >= problem.intercepts[0]]
+        coef = problem.first_intercept()[None] if len(intercepts) else np.zeros((1, 0))
+        curvature = 1.0
+        if not problem.family.is_quadratic:
+            curvature = float(problem.curvature(intercepts, coef).diagonal(problem.intercepts).mean())
+            curvature = curvature if 1e-200 < curvature < np.inf else 1.0
+        # A least-squares target is centred beforehand, so only its own spread can say what is small.
+        self._noise = 1e-290 if problem.family.is_location else _ROUNDING * curvature
+        self.target = Target(tol, 1.0, curvature)
+        self._set_null(intercepts, coef)
+        if len(intercepts) and self.null.kkt[0] > tol / 10:
+            for _ in range(
+                2
+            ):  # the floor depends on the intercept, and the intercept's tolerance on the floor
+                self._set_null(intercepts, self._fit_free(intercepts).coef)
+        self.null_loss = float(self.null.loss[0])
+        free = np.flatnonzero(penalty.factor == 0)
+        if len(intercepts) < len(free):
+            self._set_null(free, self._fit_free(free).coef, keep_floor=True)
+
+    def _set_null(self, coordinates: Array, coef: Array, keep_floor: bool = False) -> None:
+        """Record the fit in which every penalized coefficient is zero."""
+        gradient, loss = self.problem.evaluate(coordinates, coef, everywhere=True, loss=True)
+        assert loss is not None
+        if not keep_floor:
+            largest = float(np.abs(gradient[0, self.allowed]).max(initial=0.0))
+            if not np.isfinite(largest):
+                raise ValueError(
+                    "The loss overflows at the null model. Is the offset on the scale of the link?"
+                )
+            # With no correlation at all, the gradient is the rounding of a sum of residuals.
+            self._noise = max(self._noise, _ROUNDING * np.sqrt(abs(loss[0]) * self.target.curvature))
+            self.target = self.target._replace(floor=max(FLOOR * largest, self._noise * 1e5))
+        self._null_gradient = gradient
+        self.null = self._certified(np.zeros(1), coordinates, coef, gradient.take(coordinates, axis=1), loss)
+
+    def _certified(
+        self, alphas: Array, coordinates: Array, coef: Array, gradient: Array, loss: Array
+    ) -> Fits:
+        kkt = self.penalty.take(coordinates).residual(alphas, self.target.floor, coef, gradient)[1]
+        return Fits(alphas, coordinates, coef, kkt, loss)
+
+    def _fit_free(self, coordinates: Array) -> Solved:
+        start = embed(self.null.coef, self.null.coordinates, coordinates)[0]
+        return fit_unpenalized(self.problem, self.penalty, coordinates, self.target, start)
+
+    @cached_property
+    def alpha_max(self) -> float:
+        """The least alpha at which every penalized coefficient is zero; infinite if there is none."""
+        pull = self.penalty.pull(self._null_gradient[0])
+        pull[pull <= self._noise] = 0.0
+        if not self.penalty.gives_zeros:
+            return np.inf if pull[(self.penalty.factor > 0) & (self.penalty.factor < np.inf)].any() else 0.0
+        return float(self.penalty.entry(pull, self.target.curvature).max())
+
+    def grid(self, count: int, ratio: float | None) -> Array:
+        """`count` log-spaced alphas from the simplest model down to `ratio` times that alpha."""
+        shrunk = np.count_nonzero(self.allowed < self.problem.intercepts[0]) // self.problem.n_outputs
+        least = 1e-2 if self.problem.n_rows < shrunk else 1e-4
+        top = self.alpha_max or 1.0  # with nothing to fit, any alpha will do
+        if top == np.inf:
+            top, bottom = self._smooth_range(least)
+            least = bottom / top
+        return top * (ratio or least) ** (np.arange(count) / max(count - 1, 1))
+
+    def _smooth_range(self, least: float) -> tuple[float, float]:
+        """Where a penalty that gives no zeros goes from shrinking almost wholly to hardly at all."""
+        shrunk = self.allowed[self.penalty.factor[self.allowed] > 0]
+        factor, unit, shape = self.penalty.factor[shrunk], self.penalty.unit[shrunk], self.penalty.shape
+        diagonal = self.problem.curvature(self.null.coordinates, self.null.coef).diagonal(shrunk)
+        diagonal = np.maximum(diagonal, 1e-12 * self.target.curvature)
+        if (
+            shape.kind == POWER
+        ):  # compare the penalty's slope with the gradient, at each column's own estimate
+            pull = np.abs(self._null_gradient[0, shrunk]).max()
+            balance = pull / (factor * unit * (unit * pull / diagonal) ** (shape.parameter - 1))
+            return float(balance.max() * 100 ** min(shape.parameter - 1, 3.0)), float(
+                balance.min() * least / 10
+            )
+        # The eigenvalues add up to the diagonal, so the top leaves at most 0.01 degrees of freedom.
+        diagonal = diagonal / (factor * unit**2)
+        typical = diagonal.min() * max(len(shrunk) / self.problem.n_rows, 1.0)
+        return float(100 * diagonal.sum()), float(typical * least / 10)
+
+    @cached_property
+    def spectrum(self) -> Spectrum | None:
+        return Spectrum(self.problem, self.penalty) if Spectrum.applies(self.problem, self.penalty) else None
+
+    def solve(
+        self,
+        alphas: Array,
+        start: Fits | None = None,
+        may_stop: bool = False,
+        advance: Callable[[float], None] | None = None,
+    ) -> Fits:
+        """Solve distinct, falling `alphas`, from the last solution of `start`. It `may_stop` once saturated."""
+        n_null = np.count_nonzero(alphas >= self.alpha_max * (1 - 1e-12))
+        middle = alphas[n_null:] if alphas[-1] > 0 else alphas[n_null:-1]
+        parts = [self.null.pick(np.zeros(n_null, np.intp))._replace(alphas=alphas[:n_null])] if n_null else []
+        try:
+            if len(middle):
+                parts += self._closed_form(middle) or self._walk(middle, start, may_stop, advance)
+            if n_null + len(middle) < len(alphas):
+                parts.append(self.unpenalized())
+        finally:
+            self.problem.release()
+        return Fits.join(parts)
+
+    def unpenalized(self) -> Fits:
+        coef, evaluation = self._fit_free(self.allowed)
+        assert evaluation is not None and evaluation.loss is not None  # noqa: PT018
+        return self._certified(np.zeros(1), self.allowed, coef, evaluation.gradient, evaluation.loss)
+
+    def _closed_form(self, alphas: Array) -> list[Fits]:
+        """Ridge solutions; none if the closed form does not apply, or is too ill-conditioned to pass."""
+        if self.spectrum is None:
+            return []
+        coef = self.spectrum.coef(alphas)
+        gradient, loss = self.problem.evaluate(self.allowed, coef, loss=True)
+        assert loss is not None
+        fits = self._certified(alphas, self.allowed, coef, gradient, loss)
+        return [fits] if fits.kkt.max() <= self.target.tol else []
+
+    def _walk(
+        self, alphas: Array, start: Fits | None, may_stop: bool, advance: Callable[[float], None] | None
+    ) -> list[Fits]:
+        if start is None or not 0 < start.alphas[-1] < self.alpha_max:
+            guides = Guides(
+                np.array([self.alpha_max]), self.null.coordinates, self.null.coef, self._null_gradient
+            )
+        else:
+            used = (start.coef[-1] != 0) | (self.penalty.factor[start.coordinates] == 0)
+            coordinates, coef = start.coordinates[used], start.coef[-1:].compress(used, axis=1)
+            gradient = self.problem.evaluate(coordinates, coef, everywhere=True).gradient
+            guides = Guides(start.alphas[-1:], coordinates, coef, gradient)
+        walk = Walk(self.problem, self.penalty, self.target, guides)
+        steps = alphas
+        if not self.penalty.is_convex or not walk.is_whole:
+            steps = _with_stepping_stones(walk.alpha, alphas, 0.4 if self.penalty.is_convex else 0.1)
+        parts, done = [], 0
+        while done < len(steps):
+            stop_if_cancelled()
+            fits = walk.advance(steps[done:])
+            done += len(fits.alphas)
+            fits = fits if steps is alphas else fits.pick(np.isin(fits.alphas, alphas))
+            if len(fits.alphas):
+                parts.append(fits)
+                if advance is not None:
+                    advance(len(fits.alphas))
+                if may_stop and (full := fits.loss < (1 - SATURATED) * self.null_loss).any():
+                    parts[-1] = fits.pick(slice(full.argmax() + 1))
+                    break
+        return parts
+
+
+def _with_stepping_stones(above: float, alphas: Array, widest: float) -> Array:
+    """`alphas` with more between them, so that no step in log alpha is longer than `widest`.
+
+    Short steps keep working sets small, and lead a non-convex penalty to a good local minimum.
+    """
+    logs = np.log(np.concatenate([[max(above, alphas[0])], alphas]))
+    counts = np.minimum(np.ceil((logs[:-1] - logs[1:]) / widest), 100).astype(int)
+    if counts.max() <= 1:
+        return alphas
+    stones = [
+        np.exp(np.linspace(logs[i], logs[i + 1], counts[i] + 1)[1:-1]) for i in np.flatnonzero(counts > 1)
+    ]
+    return np.unique(np.concatenate([alphas, *stones]))[::-1].copy()

@@ -1,0 +1,162 @@
+"""The inner problem: a quadratic, given by its Gram matrix on a working set, plus the penalty."""
+
+import numpy as np
+from scipy.linalg import LinAlgError, cho_factor, cho_solve
+
+from taut.kernels import active_set
+from taut.kernels.active_set import DAMPING, SIZE
+from taut.kernels.cholesky import new_scalars
+from taut.penalties.scaled import ScaledPenalty
+from taut.solver.problem import locate
+from taut.support.threads import stop_if_cancelled
+from taut.support.types import Array
+
+_DAMPING = 1e-12  # relative; a little above the rounding of a Cholesky factor
+_MOST_POLISHES = 60
+_STEP_LENGTHS = 0.5 ** np.arange(7)
+
+
+class Quadratic:
+    def __init__(self, coordinates: Array, gram: Array, penalty: ScaledPenalty, floor: float) -> None:
+        self.coordinates, self.gram, self.penalty, self.floor = coordinates, gram, penalty, floor
+
+    def minimize(
+        self,
+        alphas: Array,
+        slack: Array,
+        anchor: Array,
+        anchor_gradient: Array,
+        coef: Array,
+        chained: bool = False,
+    ) -> None:
+        """Solve each lane, whose quadratic has `anchor_gradient` at `anchor`, to a certificate of `slack`.
+
+        `coef` holds feasible starts and receives the answers. A `chained` lane starts from the one before.
+        A single anchor serves all lanes.
+        """
+        raise NotImplementedError
+
+    def inherit(self, earlier: "Quadratic") -> None:
+        """Reuse the work of a model whose Gram matrix agrees with this one where they overlap."""
+
+
+def quadratic(coordinates: Array, gram: Array, penalty: ScaledPenalty, floor: float) -> Quadratic:
+    return (_ActiveSet if penalty.is_piecewise_quadratic else _Descent)(coordinates, gram, penalty, floor)
+
+
+class _ActiveSet(Quadratic):
+    """Exact solves with an updated Cholesky factor, for the elastic net."""
+
+    def __init__(self, coordinates: Array, gram: Array, penalty: ScaledPenalty, floor: float) -> None:
+        super().__init__(coordinates, gram, penalty, floor)
+        size = len(coordinates)
+        self.order, self.factor = np.empty(size, np.int64), np.empty((size, size))
+        self.state, self.work = np.zeros(3), np.empty((active_set.WORK_ROWS, size))
+        self.state[DAMPING], self.scalars = _DAMPING, new_scalars()
+
+    def inherit(self, earlier: Quadratic) -> None:
+        assert isinstance(earlier, _ActiveSet)
+        found, at = locate(earlier.coordinates[earlier.order[: int(earlier.state[SIZE])]], self.coordinates)
+        size = len(at) if found.all() else int(found.argmin())
+        self.order[:size], self.factor[:size, :size] = at[:size], earlier.factor[:size, :size]
+        self.state[:], self.state[SIZE] = earlier.state, size
+
+    def minimize(
+        self,
+        alphas: Array,
+        slack: Array,
+        anchor: Array,
+        anchor_gradient: Array,
+        coef: Array,
+        chained: bool = False,
+    ) -> None:
+        active_set.minimize(
+            self.gram, self.penalty.numbers, self.penalty.table, alphas, self.floor, slack, anchor, anchor_gradient,
+            coef, chained, self.order, self.scalars, self.factor, self.state, self.work,
+        )  # fmt: skip
+
+
+class _Descent(Quadratic):
+    """Coordinate descent, and Newton steps on the support where that is slow, for any penalty."""
+
+    def minimize(
+        self,
+        alphas: Array,
+        slack: Array,
+        anchor: Array,
+        anchor_gradient: Array,
+        coef: Array,
+        chained: bool = False,
+    ) -> None:
+        from taut.kernels.descent import minimize
+
+        penalty = self.penalty
+        for lane, b in enumerate(coef):
+            own = min(lane, len(anchor) - 1)
+            if chained and lane:
+                b[:] = coef[lane - 1]
+            gradient = anchor_gradient[own] + self.gram @ (b - anchor[own])
+            sweeps = 24 + np.count_nonzero(b) // 8  # about the price of a Newton step
+            for _ in range(_MOST_POLISHES):
+                stop_if_cancelled()
+                settings = (
+                    penalty.numbers,
+                    penalty.table,
+                    penalty.blocks,
+                    alphas[lane],
+                    self.floor,
+                    slack[lane],
+                )
+                if minimize(self.gram, *settings, sweeps, b, gradient) or not np.isfinite(gradient).all():
+                    break
+                sweeps = 6 if self._polish(alphas[lane : lane + 1], b, gradient) else sweeps + 12
+
+    def _polish(self, alpha: Array, coef: Array, gradient: Array) -> bool:
+        """Take a Newton step on the coordinates that are off every kink, if some length of it descends."""
+        penalty = self.penalty
+        residual = penalty.residual(alpha, self.floor, coef[None], gradient[None])[0][0]
+        free = np.flatnonzero(penalty.movable(coef, 0 * residual))
+        direction = np.zeros(len(coef))
+        if len(free):
+            direction[free] = -_solve_descending(self.gram, penalty, alpha, coef, free, residual[free])
+        first_kink = (-coef / direction)[coef * direction < 0].min(initial=1.0) * (1 + 1e-12)
+        trials = penalty.project(
+            coef, residual, coef + np.append(_STEP_LENGTHS, first_kink)[:, None] * direction
+        )
+        steps = trials - coef
+        changes = steps @ self.gram
+        gains = np.vecdot(steps, gradient + changes / 2) + penalty.value(alpha.repeat(len(trials)), trials)
+        now = penalty.value(alpha, coef[None])[0]
+        best = 0 if gains[0] <= gains.min() + 1e-14 * now else int(np.argmin(gains))
+        if not gains[best] <= now * (1 + 1e-14):
+            return False
+        coef[:] = trials[best]
+        gradient += changes[best]
+        return True
+
+
+def penalized_hessian(gram: Array, penalty: ScaledPenalty, alpha: Array, coef: Array, free: Array) -> Array:
+    """`gram` at the positions `free`, plus the penalty's second derivative there."""
+    diagonal, inward = penalty.bend(alpha, coef[None])
+    hessian = gram.take(free, axis=0).take(free, axis=1)
+    hessian.flat[:: len(free) + 1] += diagonal[0, free]
+    if inward is not None and penalty.group is not None:
+        a, b = np.nonzero(penalty.group[free, None] == penalty.group[free])
+        hessian[a, b] -= inward[0, free[a]] * inward[0, free[b]]
+    return hessian
+
+
+def _solve_descending(
+    gram: Array, penalty: ScaledPenalty, alpha: Array, coef: Array, free: Array, right: Array
+) -> Array:
+    """Solve with the penalized Hessian, damped until it is positive definite."""
+    hessian = penalized_hessian(gram, penalty, alpha, coef, free)
+    diagonal = hessian.diagonal().copy()
+    scale = np.abs(diagonal) + gram.diagonal()[free]
+    for damping in (_DAMPING, 1e-6, 1e-3, 3e-2, 0.3, 3.0):
+        hessian.flat[:: len(free) + 1] = diagonal + damping * scale
+        try:
+            return cho_solve(cho_factor(hessian.T, lower=True, check_finite=False), right, check_finite=False)
+        except LinAlgError:
+            continue
+    return 0 * right

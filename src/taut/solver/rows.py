@@ -1,0 +1,218 @@
+"""A problem whose rows are in memory."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from taut.designs import Design
+from taut.families import Family
+from taut.families.family import Hessian
+from taut.solver.problem import Costs, Curvature, Evaluation, Problem
+from taut.support.types import Array
+
+_BLOCK_PREDICTIONS = 1 << 15  # a block of rows keeps its predictors in the core's own cache
+_SMALL_BYTES = 1 << 23
+_LOSS_COST = 30  # of one row's loss for a lane vector, in multiplications by one
+
+
+class _Part:
+    """The columns that some coordinates touch: a compact copy while that is small, else the whole design."""
+
+    def __init__(self, whole: Design, n_outputs: int, coordinates: Array, recent: "_Part | None") -> None:
+        self.coordinates, self.n_outputs = coordinates, n_outputs
+        column, self.output = np.divmod(coordinates, n_outputs)
+        columns = column[column < whole.n_columns]
+        columns = columns if n_outputs == 1 else np.unique(columns)
+        share = len(columns) / whole.n_columns
+        self.copied: tuple[Array, Design] | None = None
+        if share < (0.3 if whole.nbytes * share > _SMALL_BYTES and not whole.is_sparse else 0.7):
+            self.design = whole.take_columns(columns, recent and recent.copied)
+            self.copied, self.column = (columns, self.design), columns.searchsorted(column)
+        else:
+            self.design, self.column = whole, column
+        self.width = self.design.n_columns + 1
+        self.places = (
+            None if n_outputs == 1 and len(column) == self.width else self.output * self.width + self.column
+        )
+
+    def spread(self, coef: Array) -> Array:
+        """One coefficient vector of the design for each lane and output."""
+        if self.places is None:
+            return np.ascontiguousarray(coef)
+        vectors = np.zeros((len(coef), self.n_outputs * self.width))
+        vectors[:, self.places] = coef
+        return vectors.reshape(-1, self.width)
+
+    def gather(self, vectors: Array) -> Array:
+        if self.places is None:
+            return vectors
+        return vectors.reshape(-1, self.n_outputs * self.width).take(self.places, axis=1)
+
+
+class RowProblem(Problem):
+    """`y` and `offset` have rows first. Rows of zero weight, such as a fold's held-out ones, have no effect."""
+
+    def __init__(
+        self,
+        design: Design,
+        family: Family,
+        y: Array,
+        weights: Array,
+        offset: Array | None,
+        n_outputs: int = 1,
+    ) -> None:
+        self.design, self.family, self.n_outputs = design, family, n_outputs
+        self.n_rows, self.n_columns = int(np.count_nonzero(weights)), design.n_columns
+        self.target: Any = family.target(y, weights, n_outputs)
+        self.weights = weights / weights.sum()
+        self.offset = None if offset is None else np.ascontiguousarray(offset.T)
+        self._live = None if self.n_rows == len(weights) else (weights > 0).astype(float)
+        self._recent: _Part | None = None
+
+    def rows(self) -> "RowProblem":
+        return self
+
+    def release(self) -> None:
+        self._recent = None
+
+    def part(self, coordinates: Array) -> _Part:
+        part = self._recent
+        if part is None or not (
+            part.coordinates is coordinates or np.array_equal(part.coordinates, coordinates)
+        ):
+            part = self._recent = _Part(self.design, self.n_outputs, coordinates, part)
+        return part
+
+    def first_intercept(self) -> Array:
+        link = self.family.link(np.atleast_1d(self.target @ self.weights))
+        return link if self.offset is None else link - self.offset @ self.weights
+
+    def _predict(self, part: _Part, vectors: Array, rows: slice, offset: bool = True) -> Array:
+        eta = part.design.predict(vectors, rows)
+        if self.n_outputs > 1:
+            eta = eta.reshape(-1, self.n_outputs, eta.shape[1])
+        if offset and self.offset is not None:
+            eta += self.offset[..., rows]
+        if self._live is not None:  # a row that does not count must not overflow
+            eta *= self._live[rows]
+        return eta
+
+    def predictor(self, coordinates: Array, coef: Array) -> Array:
+        """Each lane's linear predictor on all rows; 0 where the weight is."""
+        part = self.part(coordinates)
+        return self._predict(part, part.spread(coef), slice(0, self.design.n_rows))
+
+    def _sweep(self, design: Design, n_vectors: int, function: Callable[[slice], Array]) -> Array:
+        """Add up `function` over blocks of rows, each small enough to be read from memory only once."""
+        if self.family.couples_rows:
+            return function(slice(0, design.n_rows))
+        # Each block also pays for every column, so a sparse block needs many rows.
+        least = max(512, 24 * design.n_rows * design.n_columns // max(design.entries, 1))
+        cost = (design.entries + _LOSS_COST * design.n_rows) * -(-n_vectors // 8)
+        return design.sum_over_rows(function, cost, max(_BLOCK_PREDICTIONS // max(n_vectors, 8), least))
+
+    def evaluate(
+        self, coordinates: Array, coef: Array, *, everywhere: bool = False, loss: bool = False
+    ) -> Evaluation:
+        part, family = self.part(coordinates), self.family
+        design, vectors = self.design if everywhere else part.design, part.spread(coef)
+        losses: list[tuple[int, Array]] = []
+
+        def of_block(rows: slice) -> Array:
+            eta, weights = self._predict(part, vectors, rows), self.weights[rows]
+            target = self.target if family.couples_rows else self.target[..., rows]
+            if loss:
+                losses.append((rows.start, family.total_loss(target, eta, weights)))
+            return design.correlate(
+                family.total_gradient(target, eta, weights).reshape(len(vectors), -1), rows
+            )
+
+        gradient = self._sweep(design, len(vectors), of_block)
+        if not everywhere:
+            gradient = part.gather(gradient)
+        elif self.n_outputs > 1:
+            gradient = (
+                gradient.reshape(len(coef), self.n_outputs, -1).transpose(0, 2, 1).reshape(len(coef), -1)
+            )
+        losses.sort(key=lambda block: block[0])  # threads finish in any order
+        return Evaluation(gradient, np.add.reduce([value for _, value in losses]) if loss else None)
+
+    def curvature(self, coordinates: Array, coef: Array) -> "RowCurvature":
+        if self.family.is_quadratic:
+            shape = (1, self.n_outputs, len(self.weights)) if self.n_outputs > 1 else (1, len(self.weights))
+            return RowCurvature(self, Hessian(np.broadcast_to(self.weights, shape)))
+        return RowCurvature(
+            self, self.family.hessian(self.target, self.predictor(coordinates, coef), self.weights)
+        )
+
+    def costs(self, coordinates: Array) -> Costs:
+        design, k = self.part(coordinates).design, self.n_outputs
+        pairs = k if self.family.is_quadratic else k * (k + 1) / 2
+        fill = len(coordinates) / (k * (design.n_columns + 1))
+        return Costs(k * (2 * design.entries + _LOSS_COST * design.n_rows), pairs * design.gram_cost() * fill)
+
+
+class RowCurvature(Curvature):
+    def __init__(self, problem: RowProblem, hessian: Hessian) -> None:
+        self.problem, self.hessian = problem, hessian
+
+    def gram(self, coordinates: Array, some: Array | None = None, rough: bool = False) -> Array:
+        problem, part = self.problem, self.problem.part(coordinates)
+        if problem.family.couples_rows:
+            return self._coupled_gram(part, some, rough)
+        if problem.n_outputs == 1:
+            return self._diagonal_gram(part, some, rough)
+        lines = np.arange(len(coordinates)) if some is None else some
+        gram = np.zeros((len(lines), len(coordinates)))
+        for output in range(problem.n_outputs):
+            a = np.flatnonzero(part.output[lines] == output)
+            for other in range(output if some is None else 0, problem.n_outputs):
+                b, coupling = np.flatnonzero(part.output == other), self.hessian.between(output, other)
+                if coupling is None or not len(a) or not len(b):
+                    continue
+                left, right = part.column[lines[a]], part.column[b]
+                block = part.design.gram(
+                    coupling[1], left, None if np.array_equal(left, right) else right, rough
+                )
+                gram[a[:, None], b] = coupling[0] * block
+                if some is None:
+                    gram[b[:, None], a] = coupling[0] * block.T
+        return gram
+
+    def _diagonal_gram(self, part: _Part, some: Array | None, rough: bool) -> Array:
+        sides = (part.column, None) if some is None else (part.column[some], part.column)
+        return part.design.gram(self.hessian.diagonal[0], *sides, rough)
+
+    def _coupled_gram(self, part: _Part, some: Array | None, rough: bool) -> Array:
+        size = len(part.column)
+        lines = np.arange(size) if some is None else some
+        if rough:  # the diagonal's Gram matrix, made blind to a shift of the predictor as the loss is
+            sums = part.design.correlate(self.hessian.diagonal[:1])[0]
+            means = sums[part.column] / np.sqrt(sums[-1])
+            return self._diagonal_gram(part, some, rough) - np.outer(means[lines], means)
+        eights = (lines[start : start + 8, None] for start in range(0, len(lines), 8))
+        return np.concatenate(
+            [self.times(part.coordinates, 1.0 * (eight == np.arange(size))) for eight in eights]
+        )
+
+    def times(self, coordinates: Array, directions: Array) -> Array:
+        problem, part = self.problem, self.problem.part(coordinates)
+        vectors = part.spread(directions)
+
+        def of_block(rows: slice) -> Array:
+            change = self.hessian.times(problem._predict(part, vectors, rows, offset=False), rows)
+            return part.design.correlate(change.reshape(len(vectors), -1), rows)
+
+        return part.gather(problem._sweep(part.design, len(vectors), of_block))
+
+    def diagonal(self, coordinates: Array) -> Array:
+        part = self.problem.part(coordinates)
+        design, lines = part.design, []
+        for weights in np.atleast_2d(self.hessian.diagonal[0]):
+            weights = weights + 1e-300 * self.problem.weights
+            mean, sd = design.moments(weights)
+            lines.append(
+                weights.sum() * np.append((sd**2 + (mean - design.centre) ** 2) * design.multiplier**2, 1.0)
+            )
+        return part.gather(np.array(lines))[0]

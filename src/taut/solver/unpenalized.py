@@ -1,0 +1,130 @@
+"""Fits with no penalty: accurate when ill-conditioned, of least norm when not unique, refused when infinite."""
+
+import numpy as np
+
+from taut.penalties.penalty import Shape
+from taut.penalties.scaled import ScaledPenalty
+from taut.solver.newton import Newton, Solved, Target
+from taut.solver.problem import LARGEST_GRAM, Problem
+from taut.solver.rows import RowProblem
+from taut.solver.spectrum import Spectrum
+from taut.support.threads import stop_if_cancelled
+from taut.support.types import Array
+
+_WELL_CONDITIONED = 1e-5  # least over largest eigenvalue: the normal equations then keep 11 digits
+_NULL = 1e-13  # relative eigenvalue of a Gram matrix that rounding can explain
+_VANISHED = 1e-6  # curvature, relative to the null model's, along which a fit may be running away
+
+
+class NoFiniteFit(ValueError):
+    """The loss keeps falling as some free coefficients grow without limit."""
+
+    def __init__(self, message: str, column: int = -1) -> None:
+        super().__init__(message)
+        self.column = column  # the one that grows most
+
+
+def fit_unpenalized(
+    problem: Problem, penalty: ScaledPenalty, coordinates: Array, target: Target, start: Array
+) -> Solved:
+    """Minimize the loss alone on `coordinates`, within the bounds of `penalty`, which covers all coordinates."""
+    own = penalty.take(coordinates).without_penalty(np.ones(len(coordinates), bool))
+    metric = np.where(coordinates < problem.intercepts[0], own.unit, 0.0)
+    newton = Newton(problem, target)
+    newton.focus(coordinates, own)
+    small = len(coordinates) <= LARGEST_GRAM
+    newton.matrix_free = not small
+    if problem.family.is_quadratic and not own.has_bounds:
+        return newton.alone(np.zeros(1), _least_squares(problem, penalty, coordinates, metric, start))
+    solved = newton.alone(np.zeros(1), start)
+    if not metric.any():
+        return solved
+    rounding = 1e-13 * _loss(problem, coordinates, start)
+    if not small:
+        _refuse_runaway(problem, coordinates, own, solved.coef[0], solved.coef[0], rounding)
+        return solved
+    null_gram = problem.curvature(coordinates, start[None]).gram(coordinates)
+    values, vectors = np.linalg.eigh(null_gram)
+    spanned = values > _NULL * values[-1]
+    if problem.family.may_diverge:
+        basis = vectors[:, spanned] / np.sqrt(values[spanned])
+        ratios, turn = np.linalg.eigh(
+            basis.T @ problem.curvature(coordinates, solved.coef).gram(coordinates) @ basis
+        )
+        flat = basis @ turn[:, ratios < _VANISHED]
+        drift = flat @ (flat.T @ (null_gram @ (solved.coef[0] - start)))
+        _refuse_runaway(problem, coordinates, own, solved.coef[0], drift, rounding)
+    if spanned.all() or own.has_bounds:
+        return solved
+    return newton.alone(np.zeros(1), _least_norm(solved.coef[0], vectors[:, ~spanned], metric))
+
+
+def _loss(problem: Problem, coordinates: Array, coef: Array) -> float:
+    loss = problem.evaluate(coordinates, coef[None], loss=True).loss
+    assert loss is not None
+    return float(loss[0])
+
+
+def _refuse_runaway(
+    problem: Problem, coordinates: Array, penalty: ScaledPenalty, coef: Array, drift: Array, rounding: float
+) -> None:
+    """A finite minimum would get worse if the drift went on for as long again."""
+    drift = np.where(np.isfinite(np.where(drift > 0, penalty.upper, penalty.lower)), 0.0, drift)
+    sizes = np.abs(drift) * (coordinates < problem.intercepts[0])
+    if not problem.family.may_diverge or sizes.max() < 1e-3:
+        return
+    if _loss(problem, coordinates, coef + drift) <= _loss(problem, coordinates, coef) + rounding:
+        raise NoFiniteFit("separation", int(coordinates[sizes.argmax()]) // problem.n_outputs)
+
+
+def _least_norm(coef: Array, null_space: Array, metric: Array) -> Array:
+    """The equivalent coefficients that ridge regression tends to as alpha falls to zero."""
+    if not null_space.size:
+        return coef
+    # Directions that move only intercepts show up here as rounding, and must stay put.
+    _, sizes, right = np.linalg.svd(null_space[metric > 0], full_matrices=False)
+    null_space = null_space @ right[sizes > 1e-7].T
+    return coef - null_space @ np.linalg.lstsq(metric[:, None] * null_space, metric * coef)[0]
+
+
+def _least_squares(
+    problem: Problem, penalty: ScaledPenalty, coordinates: Array, metric: Array, start: Array
+) -> Array:
+    size = len(coordinates)
+    if size > max(2 * problem.n_rows, 500) or size > LARGEST_GRAM:
+        ridge = penalty.without_penalty(np.isin(np.arange(problem.n_coordinates), coordinates))
+        ridge.factor[coordinates] = metric > 0
+        ridge = ScaledPenalty(Shape(l2=1.0), ridge.table)
+        return Spectrum(problem, ridge).coef(np.zeros(1))[0] if Spectrum.applies(problem, ridge) else start
+    values, vectors = np.linalg.eigh(problem.curvature(coordinates, start[None]).gram(coordinates))
+    if values[0] < _WELL_CONDITIONED * values[-1] and (rows := problem.rows()) is not None:
+        return _least_norm(*_by_orthogonal_factors(rows, coordinates), metric)
+    spanned, coef = values > _NULL * values[-1], start
+    for _ in range(2):
+        gradient = problem.evaluate(coordinates, coef[None]).gradient[0]
+        coef = coef - vectors[:, spanned] @ (gradient @ vectors[:, spanned] / values[spanned])
+    return _least_norm(coef, vectors[:, ~spanned], metric)
+
+
+def _by_orthogonal_factors(problem: RowProblem, coordinates: Array) -> tuple[Array, Array]:
+    """A solution and the null space, from a QR factorization built a block of rows at a time."""
+    design, roots = problem.design, np.sqrt(problem.weights)
+    column, output = np.divmod(coordinates, problem.n_outputs)
+    columns, targets = np.unique(column), np.atleast_2d(problem.target * roots).T
+    triangle, step = np.empty((0, len(columns) + problem.n_outputs)), max(4 * len(columns), 2048)
+    for start in range(0, design.n_rows, step):
+        stop_if_cancelled()
+        rows = slice(start, start + step)
+        block = np.hstack([design.tile(rows, roots[rows], columns), targets[rows]])
+        triangle = np.linalg.qr(np.vstack([triangle, block]), mode="r")
+    # A column is known only to the rounding of its mean, which can be far above its spread.
+    coarseness = np.abs(design.centre * design.multiplier).max(initial=1.0)
+    coef, null_spaces = np.zeros(len(coordinates)), []
+    for k in range(problem.n_outputs):
+        own = output == k
+        left, sizes, right = np.linalg.svd(triangle[:, columns.searchsorted(column[own])])
+        rank = np.count_nonzero(sizes > 2e-15 * len(columns) ** 0.5 * coarseness * sizes.max(initial=0.0))
+        coef[own] = (triangle[:, len(columns) + k] @ left[:, :rank] / sizes[:rank]) @ right[:rank]
+        null_spaces.append(np.zeros((len(coordinates), len(right) - rank)))
+        null_spaces[-1][own] = right[rank:].T
+    return coef, np.hstack(null_spaces)
