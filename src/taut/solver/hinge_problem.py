@@ -1,6 +1,6 @@
 """The linear SVM at one strength, and the duality gap that certifies a solution of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,6 +37,7 @@ class HingeProblem:
     matrix: Matrix
     free: Matrix
     sizes: Array  # each column's root mean square
+    positive: Array  # each row's class
     target: Array
     weights: Array
     l1: Array
@@ -46,11 +47,24 @@ class HingeProblem:
     def n_free(self) -> int:
         return self.free.shape[1]
 
+    def at(self, alpha: float) -> "HingeProblem":
+        """With `alpha` times the penalty."""
+        return replace(self, l1=alpha * self.l1, ridge=alpha * self.ridge)
+
+    def unpenalized(self, matrix: Matrix) -> "HingeProblem":
+        """On `matrix`, some leading columns of this one's, with no penalty."""
+        p = matrix.shape[1]
+        return replace(self, matrix=matrix, free=matrix, sizes=self.sizes[:p], l1=np.zeros(p), ridge=0.0)
+
+    def loss(self, point: Point) -> float:
+        return float(self.weights @ np.maximum(point.shortfall, 0))
+
     def certify(self, coef: Array, dual: Array) -> Point:
         dual = self._balanced(dual)
         return self.point(coef, dual, self.target - self.matrix @ coef, self.matrix.T @ dual)
 
     def point(self, coef: Array, dual: Array, shortfall: Array, pull: Array) -> Point:
+        """`certify`, for products that are known."""
         k = self.n_free
         objective = self.weights @ np.maximum(shortfall, 0) + self.l1 @ np.abs(coef)
         objective += self.ridge / 2 * (coef[k:] @ coef[k:])

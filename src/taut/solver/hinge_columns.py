@@ -1,0 +1,100 @@
+"""Between the engine's standardized coordinates and the matrix that the linear SVM's methods work on."""
+
+import numpy as np
+from scipy import sparse
+
+from taut.penalties.scaled import ScaledPenalty
+from taut.solver.hinge_problem import HingeProblem, Matrix
+from taut.solver.problem import Fits, embed
+from taut.solver.rows import RowProblem
+from taut.support.types import Array
+
+_TILE_ENTRIES = 1 << 16
+
+
+class SignedColumns:
+    """The rows that have weight, each times its class's sign; the intercept, free columns, then the rest.
+
+    Columns are scaled so that one ridge weight serves them all. Sparse ones are not centred.
+    """
+
+    def __init__(self, rows: RowProblem, penalty: ScaledPenalty) -> None:
+        self.rows, design, shape, p = rows, rows.design, penalty.shape, rows.n_columns
+        factor = penalty.factor if shape.l1 or shape.l2 else np.where(penalty.factor < np.inf, 0.0, np.inf)
+        self.has_intercept = bool(factor[p] == 0)
+        shrunk = np.flatnonzero((factor > 0) & (factor < np.inf))
+        self.coordinates = np.concatenate([np.flatnonzero(factor == 0)[::-1], shrunk])
+        self.order = np.argsort(self.coordinates)
+        self.ascending, self.n_free = self.coordinates[self.order], len(self.coordinates) - len(shrunk)
+
+        mean, sd = design.moments(rows.weights)
+        self.centre = np.zeros(p) if design.is_sparse and self.has_intercept else design.centre
+        self.lift = np.append((design.centre - self.centre) * design.multiplier, 0.0)[self.coordinates]
+        sizes = np.append(np.hypot(sd, mean - self.centre) * design.multiplier, 1.0)[self.coordinates]
+        self.scale, k = 1 / sizes, self.n_free
+        if shape.l2 and len(shrunk):
+            self.scale[k:] = 1 / (penalty.unit[shrunk] * np.sqrt(factor[shrunk] * shape.l2))
+            # Coordinate descent balances the classes fastest when free columns are a fifth of a row's square.
+            self.scale[:k] *= np.linalg.norm((sizes * self.scale)[k:]) / np.sqrt(5 * max(k, 1))
+        self.sizes, self.ridge = sizes * self.scale, float(bool(shape.l2 and len(shrunk)))
+        self.l1 = shape.l1 * (factor * penalty.unit)[self.coordinates] * self.scale
+
+    def problem(self) -> HingeProblem:
+        """The problem at alpha 1, on a fresh copy of the rows."""
+        rows = self.rows
+        live = np.flatnonzero(rows.weights)
+        signs = rows.target[live]
+        matrix = self._sparse(live, signs) if rows.design.is_sparse else self._dense(live, signs)
+        free = matrix if self.n_free == matrix.shape[1] else matrix[:, : self.n_free].copy()
+        if sparse.issparse(free) and self.n_free <= self.has_intercept:
+            free = free.toarray()
+        target = np.ones(len(live)) if rows.offset is None else 1 - signs * rows.offset[live]
+        return HingeProblem(
+            matrix, free, self.sizes, signs > 0, target, rows.weights[live], self.l1, self.ridge
+        )
+
+    def _columns(self) -> tuple[Array, Array]:
+        """The stored columns in use, and what each is multiplied by."""
+        columns = self.coordinates[self.has_intercept :]
+        return columns, self.rows.design.multiplier[columns] * self.scale[self.has_intercept :]
+
+    def _dense(self, live: Array, signs: Array) -> Matrix:
+        stored, (columns, multiplier) = self.rows.design.matrix, self._columns()
+        matrix, centre = np.empty((len(live), len(self.coordinates))), self.centre[columns]
+        matrix[:, : self.has_intercept] = self.scale[: self.has_intercept]
+        step = max(_TILE_ENTRIES // stored.shape[1], 16)
+        for start in range(0, len(live), step):
+            run = slice(start, start + step)
+            matrix[run, self.has_intercept :] = (
+                stored[live[run]].take(columns, axis=1) - centre
+            ) * multiplier
+            matrix[run] *= signs[run, None]
+        return matrix
+
+    def _sparse(self, live: Array, signs: Array) -> Matrix:
+        design, (columns, multiplier) = self.rows.design, self._columns()
+        matrix = (design.shifted(self.centre) if self.centre.any() else design).matrix[live][:, columns]
+        matrix.data *= multiplier[matrix.indices]
+        if self.has_intercept:
+            matrix = sparse.hstack([sparse.csr_array(np.full((len(live), 1), self.scale[0])), matrix], "csr")
+        matrix.data *= np.repeat(signs, np.diff(matrix.indptr))
+        matrix.sort_indices()
+        return matrix
+
+    def standardized(self, coef: Array, shift: float) -> tuple[Array, Array]:
+        """The coordinates in use and their values, with `shift` added to the intercept if there is one."""
+        values = coef * self.scale
+        values[: self.has_intercept] += values @ self.lift + shift
+        values = values[self.order]
+        return (
+            (self.ascending, values)
+            if not self.l1.any()
+            else (self.ascending[values != 0], values[values != 0])
+        )
+
+    def from_fits(self, fits: Fits) -> Array:
+        """The last solution of `fits` as coefficients of this matrix."""
+        values = np.empty(len(self.order))
+        values[self.order] = embed(fits.coef[-1:], fits.coordinates, self.ascending)[0]
+        values[: self.has_intercept] -= values @ self.lift
+        return values / self.scale
