@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from taut import __version__
+from taut.cli.compare import compare
 from taut.cli.fit import fit
 from taut.cli.output import arguments, say
 from taut.cli.predict import predict
@@ -17,7 +18,7 @@ from taut.support.progress import show_progress
 _INTERRUPTED = 130
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
-for command in fit, predict:
+for command in fit, predict, compare:
     app.command()(command)
 
 

@@ -22,7 +22,11 @@ def option(panel: str, help: str, metavar: str | None = None, *flags: str) -> An
 @dataclass(frozen=True, kw_only=True)
 class File:
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="CSV or TSV (gzipped too), xlsx, Parquet or svmlight.")
+        Path,
+        typer.Argument(
+            metavar="FILE",
+            help="CSV or TSV (gzipped too), xlsx, Parquet, svmlight, or a folder or zip of images.",
+        ),
     ]
     missing: Annotated[Names, option("Reading", "A cell that marks a gap, such as -200.", "CODE")] = None
     separator: Annotated[str | None, option("Reading", "One character, 'tab' or 'space'.", "SEP")] = None

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from taut.cli.grouping import grouped
+from taut.cli.grouping import grouped, refuse_unused
+from taut.cli.images import is_images, predict_images
 from taut.cli.options import File, Names, Outputs, option
 from taut.cli.output import write_predictions
 
@@ -27,4 +28,11 @@ def predict(
 
     Outputs(out=out).check(model, source.file)
     saved = read(model)
-    write_predictions([predict_file(saved.model, saved.metadata, source, keep or [])], out)
+    if is_images(source.file):
+        refuse_unused(source, "for images")
+        if keep:
+            raise ValueError("--keep has no meaning for images.")
+        frames = [predict_images(saved.model, source.file)]
+    else:
+        frames = [predict_file(saved.model, saved.metadata, source, keep or [])]
+    write_predictions(frames, out)

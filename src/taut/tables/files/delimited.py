@@ -60,7 +60,9 @@ def _as_utf8(data: bytes, encoding: str) -> bytes:
         try:
             data = unicodedata.normalize("NFC", data.decode(encoding)).removeprefix("\ufeff").encode()
         except (LookupError, UnicodeError) as error:
-            raise ValueError(f"It cannot be read as {encoding}: {error}. Give the right --encoding.") from None
+            raise ValueError(
+                f"It cannot be read as {encoding}: {error}. Give the right --encoding."
+            ) from None
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 

@@ -1,0 +1,175 @@
+"""What `taut fit` found, as text and as a record."""
+
+from dataclasses import dataclass, fields, is_dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from taut.linear import PathCurve, Solution
+from taut.report.wording import listed, number
+from taut.support.summary import Summary
+from taut.support.types import Array
+
+_MOST_PRINTED = 30
+_CHOSEN_BY = {
+    "best": "the best score in cross-validation",
+    "one_se": "the simplest within one SE of the best in cross-validation",
+    "user": "as given",
+    "budget": "to meet the budget",
+    "loo": "by leave-one-out",
+    "evidence": "by the evidence",
+}
+
+
+class HeldOut(NamedTuple):
+    """Rows, and what was predicted for them by models that had not seen them."""
+
+    y: Array
+    predicted: Array
+    weights: Array
+
+
+@dataclass(kw_only=True)
+class LinearResult:
+    solution: Solution
+    curve: PathCurve | None  # it has the solution's alpha among its values
+    chosen_by: str  # a rule, a criterion, "budget" or "user"
+    targets: list[str]
+    reason: str  # for the family
+    notes: list[str]
+    roles: dict[str, str]  # of the columns that are not predictors
+    costs: list[list[float]] | None = None
+    held_out: HeldOut | None = None
+
+    @cached_property
+    def coef(self) -> Array:
+        return np.atleast_2d(self.solution.coef)
+
+    @cached_property
+    def ranked(self) -> Array:
+        """The columns in use, by the size of the effect of one SD."""
+        used = np.flatnonzero(self.coef.any(axis=0))
+        return used[
+            np.argsort(-np.abs(self.coef[:, used]).max(axis=0) * self.solution.column_sd[used], kind="stable")
+        ]
+
+    @property
+    def outputs(self) -> list[str]:
+        """A name for each row of `coef`, where there are several."""
+        return self.targets if self.solution.classes is None else list(map(str, self.solution.classes))
+
+    def name(self, column: int) -> str:
+        return f"x{column}" if self.solution.schema is None else self.solution.schema.feature_names[column]
+
+    @property
+    def metric(self) -> str:
+        name = self.curve.metric.name if self.curve else "deviance"
+        is_mse = name == "deviance" and self.solution.family.is_quadratic
+        return "MSE" if is_mse else {"c_index": "C-index"}.get(name, name.upper() if len(name) == 3 else name)
+
+    @property
+    def score(self) -> tuple[float, float] | None:
+        """The cross-validated score at the solution's alpha, and its standard error."""
+        if self.curve is None:
+            return None
+        at = np.abs(self.curve.values - self.solution.alpha).argmin()
+        return self.curve.mean[at], self.curve.se[at]
+
+    @property
+    def is_tuned(self) -> bool:
+        return self.chosen_by not in ("user", "budget") or bool(self.curve and self.curve.candidates)
+
+    @property
+    def how_chosen(self) -> str:
+        return _CHOSEN_BY.get(self.chosen_by, f"by {self.chosen_by.upper()}")
+
+    @property
+    def splits(self) -> str:
+        count = len(self.curve.fold_scores) if self.curve else 0
+        return "one hold-out" if count == 1 else f"{count} folds"
+
+    @property
+    def scale(self) -> str:
+        """What a coefficient adds to."""
+        family, classes = self.solution.family, self.solution.classes
+        if family.couples_rows:
+            return f"the log hazard of {self.targets[1]}"
+        if classes is None:
+            return ("" if family.is_location else "the log of the expected ") + listed(self.targets)
+        if len(self.coef) > 1:
+            return "each class's log odds against the others"
+        what = "log odds of" if getattr(family, "has_probabilities", False) else "margin for"
+        return f"the {what} {self.targets[0]} = {classes[1]}"
+
+    def summary(self) -> Summary:
+        solution, shown = self.solution, self.ranked[:_MOST_PRINTED]
+        facts = {
+            "Family": f"{described(solution.family)}, {'since ' * (self.reason != 'as asked')}{self.reason}",
+            "Penalty": f"{described(solution.penalty)}, alpha = {solution.alpha:.5g} ({self.how_chosen})",
+            "Rows": f"{solution.n_rows:,}",
+            "Features": f"{len(self.ranked):,} in use, of {self.coef.shape[1]:,}",
+        }
+        if self.score:
+            label = "Tuning score" if self.is_tuned else "CV error"
+            facts[label] = f"{self.metric} {with_se(*self.score)} ({self.splits})"
+        gap = "duality gap" if solution.family.name == "hinge" else "KKT violation"
+        facts["Certificate"] = f"{solution.kkt:.1e} ({gap})"
+        lines = [f"{label:<14}{text}" for label, text in facts.items()]
+        lines += ["", *(f"Note: {note}" for note in self.notes)] if self.notes else []
+        lines += ["", f"Coefficients, in the columns' own units, add to {self.scale}:"]
+        if len(shown) < len(self.ranked):
+            lines[-1] = lines[-1][:-1] + f". The {len(shown)} strongest (--json has all):"
+        rows = [("(intercept)", *np.atleast_1d(solution.intercept))] if solution.family.has_intercept else []
+        rows += [(self.name(j), *self.coef[:, j]) for j in shown]
+        return Summary(lines, ("", *(["coefficient"] if len(self.coef) == 1 else self.outputs)), rows)
+
+    def record(self) -> dict[str, Any]:
+        solution = self.solution
+
+        def by_output(values: Any) -> Any:
+            return values[0] if len(values) == 1 else dict(zip(self.outputs, values, strict=True))
+
+        # svmlight may number its columns in the millions, with most of them absent.
+        columns = np.sort(self.ranked) if solution.schema is None else np.arange(self.coef.shape[1])
+        values = self.coef[:, columns].T.tolist()
+        return {
+            "family": solution.family.name,
+            "family_reason": self.reason,
+            "family_options": _options(solution.family),
+            "penalty": solution.penalty.name,
+            "penalty_options": _options(solution.penalty),
+            "targets": self.targets,
+            "classes": solution.classes,
+            "n_rows": solution.n_rows,
+            "n_features": self.coef.shape[1],
+            "n_nonzero": len(self.ranked),
+            "alpha": solution.alpha,
+            "chosen_by": self.chosen_by,
+            "metric": self.curve and self.curve.metric.name,
+            "cv_score": self.score and self.score[0],
+            "cv_se": self.score and self.score[1],
+            "kkt": solution.kkt,
+            "df": solution.df,
+            "deviance_explained": solution.deviance_explained,
+            "intercept": by_output(np.atleast_1d(solution.intercept)),
+            "coefficients": {self.name(j): by_output(row) for j, row in zip(columns, values, strict=True)},
+            "notes": self.notes,
+        }
+
+
+def with_se(value: float, se: float) -> str:
+    return f"{number(value, 4)} ± {number(se, 2)}"
+
+
+def _options(choice: Any) -> dict[str, Any]:
+    names = [field.name for field in fields(choice) if field.init] if is_dataclass(choice) else []
+    return {name: getattr(choice, name) for name in names if getattr(choice, name) is not None}
+
+
+def described(choice: Any) -> str:
+    """A family or penalty with its numbers and settings."""
+    options = [
+        f"{name} {number(value)}" for name, value in _options(choice).items() if not isinstance(value, bool)
+    ]
+    return choice.name.replace("_", " ") + (f" ({', '.join(options)})" if options else "")
