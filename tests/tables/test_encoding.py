@@ -247,6 +247,20 @@ def test_new_rows_are_matched_by_name_and_by_value(schema, frame):
         assert schema.transform(X).tolist() == [[4, 0, 1, 0, 0, 1, 0, 1], [6, 0, 0, 1, 0, 0, 1, 0]]
 
 
+def test_levels_match_after_trimming_and_unicode_composition():
+    schema = encode(pl.DataFrame({"c": ["WD ", "e\u0301", "z"]})).schema
+    assert schema.transform(pl.DataFrame({"c": ["WD", "\u00e9"]})).tolist() == [[1, 0, 0], [0, 1, 0]]
+
+
+def test_an_array_stands_for_the_training_columns():
+    X = pd.DataFrame({"id": [1, 2, 3], "x": [1.0, None, 5.0], "c": ["a", np.nan, "b"]})
+    for part in (X, X[["id", "x"]]):
+        table = encode(part)
+        np.testing.assert_array_equal(table.schema.transform(part.to_numpy()), table.matrix)
+    with pytest.raises(ValueError, match="fitted to a data frame of 2 columns"):
+        table.schema.transform(X.to_numpy())
+
+
 def test_only_needed_columns_are_required(schema, frame):
     needed = np.isin(schema.feature_names, ["x", "zip=02"])
     assert schema.required(needed) == {"x": "number", "zip": "category"}

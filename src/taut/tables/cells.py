@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import count
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -205,7 +206,7 @@ def _calendar(days: Array, part: str) -> Coded:
 def _count_words(coded: Coded) -> Counts:
     place_of: defaultdict[str, int] = defaultdict(count().__next__)
     texts = [
-        np.fromiter(map(place_of.__getitem__, WORD.findall(text.lower())), np.int32)
+        np.fromiter(map(place_of.__getitem__, WORD.findall(normalize("NFC", text.lower()))), np.int32)
         for text in [*coded.labels, ""]
     ]
     places, starts = np.concatenate(texts), np.cumsum([0, *map(len, texts)])

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable
 from datetime import UTC, datetime, time
 from decimal import Decimal
@@ -31,8 +32,9 @@ def label_of(value: object) -> str | None:
 
 
 def loosely(label: str) -> object:
-    """What is left of a level once a file reader has taken it for a number or a truth value."""
-    return Decimal(label.strip()) if NUMBER.fullmatch(label) else _TRUTHS.get(label.lower(), label)
+    """What is left of a level once a file reader has tidied it, or taken it for a number or a truth value."""
+    label = unicodedata.normalize("NFC", label.strip())
+    return Decimal(label) if NUMBER.fullmatch(label) else _TRUTHS.get(label.lower(), label)
 
 
 def level_order(label: str) -> tuple[float, float, str]:

@@ -14,6 +14,8 @@ from taut.support.summary import Summarized, Summary
 from taut.support.types import Array
 from taut.tables.cells import CALENDAR, Source, Table
 from taut.tables.columns import Column, Quantity, Text, Unfamiliar, counted
+from taut.tables.frames import is_frame
+from taut.tables.labels import label_of
 from taut.tables.limits import MAX_FEATURES, require_at_most
 from taut.tables.terms import Term, assemble, interaction, placed, terms_of
 
@@ -108,6 +110,21 @@ class Schema(Summarized):
         """The name and kind of each column that the `needed` matrix columns are made from."""
         return {c.name: "date" if c.kind in CALENDAR else c.kind for c in self._columns(needed)}
 
+    def _table(self, X: Any) -> Table:
+        """An array stands for the training table's columns, in order."""
+        if is_frame(X):
+            return Table(X)
+        array = np.asarray(X.toarray() if hasattr(X, "toarray") else X)
+        if array.shape[1:] != (len(self.names),):
+            raise ValueError(
+                f"The model was fitted to a data frame of {counted(len(self.names), 'column')}. "
+                f"Pass a frame, or an array of those columns and not of shape {array.shape}."
+            )
+        import polars
+
+        columns = [list(map(label_of, column)) for column in array.T] if array.dtype == object else array.T
+        return Table(polars.DataFrame(dict(zip(self.names, columns, strict=True))))
+
     def _read(self, table: Table, columns: list[Column]) -> dict[Source, Any]:
         if absent := list(dict.fromkeys(c.name for c in columns if c.name not in table.places)):
             near = str(unknown("column", absent[0], table.places.keys() - self.names)).partition(
@@ -121,7 +138,7 @@ class Schema(Summarized):
         self, frame: Any, needed: Array | None = None, *, warn: bool = True, into: "Schema | None" = None
     ) -> Any:
         """The matrix of `frame`, with zeros in columns that are not `needed`, and laid out as `into` is."""
-        table, columns, places = Table(frame), self._columns(needed), self._places(needed)
+        table, columns, places = self._table(frame), self._columns(needed), self._places(needed)
         cells = self._read(table, columns)
         if warn and (findings := _unfamiliar(columns, cells)):
             warnings.warn(UnfamiliarDataWarning(findings), stacklevel=2)
@@ -132,7 +149,7 @@ class Schema(Summarized):
     def unfamiliar(self, frame: Any, needed: Array | None = None) -> list[Unfamiliar]:
         """The unseen levels, far-out values and new gaps of `frame`, counted by column."""
         columns = self._columns(needed)
-        return _unfamiliar(columns, self._read(Table(frame), columns))
+        return _unfamiliar(columns, self._read(self._table(frame), columns))
 
     def describe(self) -> list[ColumnReport]:
         """What was done with each column of the training table."""

@@ -1,0 +1,184 @@
+"""What the estimators share: their parameters, choosing alpha, and scikit-learn's conventions."""
+
+from dataclasses import KW_ONLY, dataclass, fields
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_array, check_is_fitted
+
+from taut import linear, tables
+from taut.designs import as_matrix
+from taut.families import Family
+from taut.linear.cv import _with_l1_ratio as with_l1_ratio
+from taut.penalties import Penalty, resolve_penalty
+from taut.penalties.penalty import require_between
+from taut.selection import Curve
+from taut.support.errors import unknown
+from taut.support.types import Array
+
+CRITERIA = ("aic", "bic", "gcv", "loo", "evidence")
+
+_FOLDS = 10
+_PATH_OPTIONS = ("penalty_factor", "bounds", "standardize", "fit_intercept", "tol", "encoding", "n_jobs")
+
+PARAMETERS = """
+    Parameters
+    ----------
+    alpha : a strength; "cv" to cross-validate; or without refits "aic", "bic", "gcv", "loo", "evidence"
+    rule : "best", or "one_se" for the simplest model within one standard error of it
+    l1_ratio : the elastic net's mix; given several, cross-validation chooses one
+    cv : as for `cv_path`; by default 10 folds, or one for each row or group if there are fewer
+    metric, random_state : as for `cv_path`
+
+    The others are those of `fit_path`. `rule`, `alphas` and `alpha_min_ratio` say how alpha is chosen, and
+    `cv`, `metric` and `random_state` how it is cross-validated: a given alpha has no use for them.
+
+    Attributes
+    ----------
+    solution_ : the chosen `Solution`, with its certificate, names and schema
+    coef_, intercept_, alpha_ : the solution's
+    curve_ : the scores that alpha was chosen by, or `None`. Pickling keeps them, but not their path and folds
+    notes_ : sentences on rows and columns that were left out or filled in
+    """
+
+
+@dataclass(repr=False, eq=False)
+class Penalized(BaseEstimator):
+    family: str | Family = "gaussian"
+    penalty: str | Penalty | None = "lasso"
+    alpha: float | str = "cv"
+    rule: str = "best"
+    _: KW_ONLY
+    l1_ratio: Any = None
+    alphas: Any = 100
+    alpha_min_ratio: float | None = None
+    cv: Any = None
+    metric: Any = "deviance"
+    penalty_factor: Any = None
+    bounds: Any = None
+    standardize: bool = True
+    fit_intercept: bool = True
+    tol: float = 1e-6
+    encoding: "tables.Encoding | None" = None
+    n_jobs: int | None = None
+    random_state: int = 0
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.__doc__ = (cls.__doc__ or "") + "\n" + PARAMETERS
+
+    def _fit(self, X: Any, y: Any, family: Family, metric: Any, groups: Any, **rows: Any) -> Self:
+        X = _checked(X)
+        penalty = with_l1_ratio(resolve_penalty(self.penalty), self.l1_ratio)
+        options = {name: getattr(self, name) for name in _PATH_OPTIONS} | rows
+        options |= {"family": family, "penalty": penalty}
+        path, curve = self._search(X, y, metric, groups, options)
+        self.solution_ = path[0 if curve is None else curve.index(self.rule)]
+        self.curve_, self.notes_ = curve, tuple(path.notes)
+        return self
+
+    def _search(
+        self, X: Any, y: Any, metric: Any, groups: Any, options: dict[str, Any]
+    ) -> "tuple[linear.Path, Curve | None]":
+        if self.rule not in ("best", "one_se"):
+            raise unknown("rule", self.rule, ("best", "one_se"))
+        if not isinstance(self.alpha, Real | str):
+            raise ValueError(
+                f"alpha must be one number or a name, not {self.alpha!r}. A grid goes in alphas."
+            )
+        grid: dict[str, Any] = {"alphas": self.alphas, "alpha_min_ratio": self.alpha_min_ratio}
+        if self.alpha == "cv":
+            cv = _default_folds(X, groups) if self.cv is None else self.cv
+            curve = linear.cv_path(
+                X, y, cv, groups, metric, random_state=self.random_state, **grid, **options
+            )
+            return curve.path, curve
+        if groups is not None:
+            raise ValueError(
+                f"groups shapes the folds of alpha='cv', so it cannot go with alpha={self.alpha!r}."
+            )
+        if not isinstance(self.alpha, str):
+            require_between(self.alpha, 0, np.finfo(float).max, "alpha")
+            return linear.fit_path(X, y, alphas=[self.alpha], **options), None
+        if self.alpha not in CRITERIA:
+            raise unknown("alpha", self.alpha, ("cv", *CRITERIA))
+        path = linear.fit_path(X, y, **grid, **options)
+        scores = path.criterion(self.alpha)
+        if self.rule == "one_se" and not np.any(scores.se > 0):
+            raise ValueError(
+                f"rule='one_se' needs standard errors, which alpha={self.alpha!r} does not give."
+            )
+        return path, scores
+
+    def _rows(self, X: Any) -> Any:
+        """New rows as the solution takes them."""
+        check_is_fitted(self)
+        schema, X = self.solution_.schema, _checked(X)
+        if _is_distributed(X) or (schema is not None and tables.is_frame(X)):
+            return X
+        if X.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return X
+
+    @property
+    def coef_(self) -> Array:
+        return self.solution_.coef
+
+    @property
+    def intercept_(self) -> Any:
+        return self.solution_.intercept
+
+    @property
+    def alpha_(self) -> float:
+        return self.solution_.alpha
+
+    @property
+    def n_features_in_(self) -> int:
+        schema = self.solution_.schema
+        return self.solution_.coef.shape[-1] if schema is None else len(schema.names)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The training frame's columns. `solution_.feature_names` names the coefficients."""
+        if self.solution_.schema is None:
+            raise AttributeError("feature_names_in_ exists only after a fit to a data frame.")
+        return np.array(self.solution_.schema.names, dtype=object)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the curve's path, which holds the training rows."""
+        state = dict(super().__getstate__())
+        if state.get("curve_") is not None:
+            state["curve_"] = Curve(
+                **{field.name: getattr(self.curve_, field.name) for field in fields(Curve)}
+            )
+        return state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.target_tags.required = True
+        return tags
+
+
+def _is_distributed(X: Any) -> bool:
+    return hasattr(X, "__dask_graph__")
+
+
+def _checked(X: Any) -> Any:
+    """With scikit-learn's errors for malformed arrays. The engine finds NaN without an extra pass."""
+    if tables.is_frame(X) or _is_distributed(X):
+        return X
+    X = as_matrix(X) if np.ma.isMaskedArray(X) else X  # check_array would drop the mask
+    return check_array(X, accept_sparse=True, ensure_all_finite=False, input_name="X")
+
+
+def _default_folds(X: Any, groups: Any) -> int:
+    if _is_distributed(X):
+        return _FOLDS
+    units = X.shape[0] if groups is None else len(set(np.ravel(groups).tolist()))
+    return max(min(_FOLDS, units), 2)

@@ -1,0 +1,131 @@
+"""`PenalizedClassifier`."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import column_or_1d
+
+from taut.estimators.base import Penalized
+from taut.families import FAMILIES, Binomial, Family, Multinomial, resolve_family
+from taut.linear.inputs import _is_missing as is_missing
+from taut.selection import expected_cost
+from taut.selection.metrics import cheapest_class
+from taut.support.checks import as_numbers
+from taut.support.types import Array
+
+
+@dataclass(repr=False, eq=False)
+class PenalizedClassifier(ClassifierMixin, Penalized):
+    """A penalized linear classifier that chooses its own alpha unless given one.
+
+    `family` is "auto" (binomial for two classes, else multinomial), one of those, "hinge" or "squared_hinge".
+    The last two are support vector machines for two classes, and give no probabilities.
+
+    `costs[i][j]` is the cost of predicting `classes_[j]` when the truth is `classes_[i]`. With it, `predict`
+    gives the class of least expected cost, and `metric="cost"` chooses alpha by that cost.
+    """
+
+    family: str | Family = "auto"
+    _: KW_ONLY
+    costs: Any = None
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, offset: Any = None
+    ) -> Self:
+        """No value of `groups` is on both sides of a split. `offset` is added to the linear predictor."""
+        y = column_or_1d(y, warn=True) if np.asarray(y).shape[1:] == (1,) else y
+        n_classes = _count_classes(y)
+        inferred = Multinomial() if n_classes > 2 else Binomial()
+        family = inferred if self.family == "auto" else resolve_family(self.family)
+        if not family.has_classes:
+            raise ValueError(f"family={family.name!r} does not model classes, as PenalizedClassifier must.")
+        if n_classes > 2 and getattr(family, "is_binary", False):
+            raise ValueError(
+                f"Only binary classification is supported by {family.name}, but y has {n_classes} classes."
+            )
+        metric = self._metric(family, n_classes)
+        return self._fit(X, y, family, metric, groups, sample_weight=sample_weight, offset=offset)
+
+    def _metric(self, family: Family, n_classes: int) -> Any:
+        if self.costs is None:
+            if self.metric == "cost":
+                raise ValueError("metric='cost' needs the matrix costs.")
+            return self.metric
+        if not getattr(family, "has_probabilities", True):
+            raise ValueError(f"costs needs probabilities, which family={family.name!r} does not give.")
+        cost = expected_cost(self.costs)
+        cheapest_class(
+            np.ones(n_classes), as_numbers(self.costs, "costs")
+        )  # a wrong shape fails before the fit
+        return cost if self.metric == "cost" else self.metric
+
+    def _family_has(self, trait: str, default: bool) -> bool:
+        if hasattr(self, "solution_"):
+            return getattr(self.solution_.family, trait, default)
+        family = FAMILIES.get(self.family) if isinstance(self.family, str) else self.family
+        return getattr(family, trait, default)
+
+    def _has_probabilities(self) -> bool:
+        return self._family_has("has_probabilities", True)
+
+    @property
+    def classes_(self) -> Array:
+        assert self.solution_.classes is not None
+        return self.solution_.classes
+
+    @property
+    def coef_(self) -> Array:
+        """A row for each class; one row, for the second class, in a binary model."""
+        return np.atleast_2d(self.solution_.coef)
+
+    @property
+    def intercept_(self) -> Array:
+        return np.atleast_1d(self.solution_.intercept)
+
+    def _link(self, X: Any, offset: Any) -> Array:
+        rows = self._rows(X)
+        return self.solution_.predict(rows, "link", offset)
+
+    def decision_function(self, X: Any, offset: Any = None) -> Array:
+        """The linear predictor of each class; with two classes, that of the second against the first."""
+        eta = self._link(X, offset)
+        return eta[:, 1] - eta[:, 0] if eta.shape[1:] == (2,) else eta
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any, offset: Any = None) -> Array:
+        """A column for each of `classes_`."""
+        eta, family = self._link(X, offset), self.solution_.family
+        return family.mean(np.column_stack([-eta, eta])) if eta.ndim == 1 else family.mean(eta.T[None])[0].T
+
+    def predict(self, X: Any, offset: Any = None) -> Array:
+        """The most probable class, or with `costs` the one of least expected cost."""
+        if not self._has_probabilities():
+            codes = (self._link(X, offset) > 0).astype(np.intp)
+        elif self.costs is None:
+            codes = self.predict_proba(X, offset).argmax(axis=1)
+        else:
+            codes = cheapest_class(self.predict_proba(X, offset), as_numbers(self.costs, "costs"))
+        return self.classes_[codes]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """The accuracy."""
+        return accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = self.family == "auto" or not self._family_has("is_binary", False)
+        return tags
+
+
+def _count_classes(y: Any) -> int:
+    labels = np.asarray(y).ravel()
+    labels = np.fromiter(set(labels), object) if labels.dtype == object else np.unique(labels)
+    labels = labels[~is_missing(labels)]
+    if labels.dtype.kind == "f" and (labels != np.floor(labels)).any():
+        raise ValueError("Unknown label type: y is continuous. PenalizedRegressor models a quantity.")
+    return len(labels)

@@ -1,0 +1,37 @@
+"""The penalized estimators: their parameters, and what they learned."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from taut.estimators import PenalizedClassifier, PenalizedCox, PenalizedRegressor
+from taut.selection import HoldOut, Repeated, TimeOrdered
+from taut.selection.metrics import METRICS
+
+_CLASSES = {cls.__name__: cls for cls in (PenalizedRegressor, PenalizedClassifier, PenalizedCox)}
+_LEARNED = ("solution_", "curve_", "notes_")
+
+
+def pack(model: Any) -> dict[str, Any]:
+    check_is_fitted(model)
+    params = {name: _plain(value) for name, value in model.get_params(deep=False).items()}
+    # Predicting needs neither of these. A description in their place makes a refit fail, and not differ.
+    if not isinstance(model.cv, Integral | Repeated | TimeOrdered | HoldOut | str | None):
+        params["cv"] = f"<a {type(model.cv).__name__} that was not saved>"
+    if not isinstance(model.metric, str) and model.metric not in METRICS.values():
+        params["metric"] = "<a function that was not saved>"
+    state = model.__getstate__()
+    return {"class": type(model).__name__, "params": params} | {name: state[name] for name in _LEARNED}
+
+
+def _plain(value: Any) -> Any:
+    """A series or a frame as an array."""
+    return np.asarray(value) if hasattr(value, "to_numpy") else value
+
+
+def unpack(state: dict[str, Any]) -> Any:
+    model = _CLASSES[state["class"]](**state["params"])
+    vars(model).update({name: state[name] for name in _LEARNED})
+    return model
