@@ -101,7 +101,14 @@ def _classes_and_groups(source: Source, images: Images, found: "ImageSet") -> tu
             f"Several columns of {index.name} could group the images: {', '.join(map(repr, names))}. "
             "Give --group COLUMN, or --no-groups."
         )
-    return (y, index.column(names[0]), names[0]) if names else (y, None, None)
+    if not names:
+        return y, None, None
+    if len(set(groups := index.column(names[0]))) < 3:
+        raise ValueError(
+            f"{names[0]!r} in {index.name} has too few groups to train, stop and test on different ones. "
+            "Give another --group, or --no-groups."
+        )
+    return y, groups, names[0]
 
 
 def _train(
@@ -156,7 +163,7 @@ def predict_images(model: Any, path: Path) -> "pl.DataFrame":
     """A row for each image, in order of their paths."""
     import polars as pl
 
-    shape = getattr(model, "input_shape_", ())
+    shape: tuple[int, ...] = getattr(model, "input_shape_", ())
     if len(shape) != 3 or shape[0] != 3:
         raise ValueError(f"{path} is taken for images, but the model was not trained on RGB images.")
     found = _read(path, shape[1:])

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import clone
 
 from taut.nn.base import Net
 from taut.nn.modules import DROPOUT
@@ -15,7 +14,7 @@ from taut.support.checks import row_weights
 from taut.support.progress import show_progress, task
 from taut.support.summary import Summarized, Summary
 from taut.support.types import Array
-from taut.tuning import Rows, predictions_of
+from taut.tuning import Rows, fit_on, predictions_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -122,16 +121,14 @@ def ablate(
     """Compare the regularizers that are on in `net`. All variants get the same folds and the same seeds."""
     if not isinstance(net, Net):
         raise ValueError(f"net must be a NetClassifier or a NetRegressor, not {type(net).__name__}.")
-    rows, metric, variants = Rows.of(net, X, y, sample_weight), resolve_metric(metric), _variants(net)
+    rows, metric, variants = Rows.of(net, X, y, sample_weight, groups), resolve_metric(metric), _variants(net)
     folds = rows.folds(cv, groups, random_state)
     runs = np.empty((2, len(variants), count(n_seeds, "n_seeds", least=2), len(folds)), object)
     settings = list(variants.values())
     with show_progress(), task("Ablation", runs[0].size) as advance:
         for variant, seed, fold in np.ndindex(runs[0].shape):
             train, test = map(rows.take, folds[fold])
-            model = clone(net).set_params(**settings[variant], random_state=net._seed() + seed)
-            train_groups = None if groups is None else np.asarray(groups)[train.index]
-            model.fit(train.X, train.y, train.weights, train_groups)
+            model = fit_on(net, train, **settings[variant], random_state=net._seed() + seed)
             fitted = train.take(np.delete(np.arange(len(train)), model.validation_rows_))
             runs[0, variant, seed, fold] = _Run.of(model, test)
             runs[1, variant, seed, fold] = _Run.of(model, fitted)

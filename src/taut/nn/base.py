@@ -105,7 +105,7 @@ class Net(BaseEstimator):
             fresh._fit(X, y, sample_weight, groups)
         finally:
             if getattr(fresh, "best_epoch_", 0):
-                self.__dict__ = vars(fresh)
+                self.__dict__ = dict(vars(fresh))
         return self
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:

@@ -13,7 +13,7 @@ import polars as pl
 from taut.nn.images import open_collection
 from taut.support.errors import unknown
 from taut.support.types import Array
-from taut.tables.files import Reading, read_table
+from taut.tables.files import Reading, Table, read_table
 
 # How an index may name an image, most specific first.
 _SPELLINGS: tuple[Callable[[PurePosixPath], object], ...] = (
@@ -37,7 +37,9 @@ class Index:
     def find(cls, source: Path, file: Path | None, paths: list[str], reading: Reading) -> Self | None:
         """Read `file`, or else the index.csv inside `source` if there is one."""
         if file is not None:
-            return cls._matched(file.name, read_table(file, reading).frame, paths)
+            if not isinstance(table := read_table(file, reading), Table):
+                raise ValueError(f"{file.name} is a sparse matrix, which cannot name images.")
+            return cls._matched(file.name, table.frame, paths)
         with open_collection(source) as (names, opener), tempfile.TemporaryDirectory() as folder:
             found = [name for name in names if PurePosixPath(name).name.lower() == "index.csv"]
             if len(found) > 1:

@@ -31,7 +31,7 @@ def _by_weight(strength: Strength, weights: dict[str, Tensor], name: str) -> dic
         if amount(strength, name) and not weights:
             raise ValueError(f"{name} was given, but the module has no trainable weights to penalize.")
         return dict.fromkeys(weights.values(), float(strength)) if strength else {}
-    found = {}
+    found: dict[Tensor, float] = {}
     for layer in sorted(strength, key=lambda layer: len(str(layer))):
         inside = [weight for path, weight in weights.items() if f"{path}.".startswith(f"{layer}.")]
         if not inside:

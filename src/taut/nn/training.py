@@ -43,7 +43,7 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
     gpus = range(torch.cuda.device_count()) if device.type == "cuda" else []
     cudnn = torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True)
     with _generator_lock, torch.random.fork_rng(gpus), cudnn:
-        torch.manual_seed(seed)
+        (torch.default_generator if device.type == "cpu" else torch).manual_seed(seed)
         yield
 
 
