@@ -22,7 +22,7 @@ from benchmarks.workloads import MAIN, METHODS, ROWS, VARIANTS, Workload, load
 
 SETS = {"main": MAIN, "variants": VARIANTS, "methods": METHODS}
 CV_ROWS = [*MAIN, "ridge-tall", "ridge-wide"]
-MEMORY_ROWS = ["2", "3", "4", "6", "7", "10", "11"]  # in smaller ones the input is lost in the noise
+MEMORY_ROWS = ["2", "3", "4", "5", "6", "7", "10", "11", "13"]  # smaller inputs are lost in the noise
 # On row 2 scikit-learn costs about one X'X, and on row 4 the peers stop far from the solution.
 OUT_OF_PATH_MEAN = ("2", "4")
 _BLAS_OVERRIDES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
