@@ -109,8 +109,10 @@ def test_an_automatic_grid_is_extended_and_a_given_one_is_not():
 
 
 def test_boosting_goes_on_while_it_helps_and_no_longer():
-    booster = GradientBoostingRegressor(max_depth=1, learning_rate=0.5)
-    signal, noise = (taut.tune(booster, X, t, cv=FOLDS) for t in (X[:, 0] ** 2, rng.normal(size=90)))
+    booster = GradientBoostingRegressor(max_depth=1, learning_rate=0.3)
+    signal, noise = (
+        taut.tune(booster, X, t, cv=FOLDS) for t in (np.tanh(X).sum(axis=1), rng.normal(size=90))
+    )
     assert noise.values[-1] == 20 < signal.best == signal.estimator.n_estimators_
 
 

@@ -42,6 +42,7 @@ class Plan:
     encoding: tables.Encoding | None
     dense: bool  # if not, the columns are too many to be held in full
     n_rows: int
+    n_columns: int
     deadline: float
 
     def check_time(self) -> None:
@@ -164,6 +165,7 @@ def _booster(plan: Plan, rows: Rows) -> Tuned:
     task = "Regressor" if rows.classes is None else "Classifier"
     if plan.dense:
         small = {
+            "max_features": 0.3 if plan.n_columns > 50 else 1.0,
             "max_leaf_nodes": min(max(plan.n_rows // 200, 4), 31),
             "min_samples_leaf": min(plan.n_rows // 20 + 1, 20),
         }

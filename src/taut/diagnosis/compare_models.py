@@ -57,9 +57,11 @@ def compare(
         raise unknown("rule", rule, ("best", "one_se"))
     deadline, names = time.time() + (time_budget or np.inf), _names(models)
     rows, notes = _rows(X, y, task, sample_weight, groups)
-    dense = _is_dense(rows, encoding, notes)
+    dense, width = _layout(rows, encoding, notes)
     metric = resolve_metric(metric or ("mse" if rows.classes is None else "brier"))
-    plan = Plan(metric, rule, random_state, isinstance(cv, TimeOrdered), encoding, dense, len(rows), deadline)
+    plan = Plan(
+        metric, rule, random_state, isinstance(cv, TimeOrdered), encoding, dense, len(rows), width, deadline
+    )
     if dense and sparse.issparse(rows.X):
         rows = rows.with_X(rows.X.toarray())
     folds = rows.folds(cv, random_state=random_state)
@@ -130,7 +132,8 @@ def _looks_like_classes(y: Array) -> bool:
     return whole and (len(counts) == 2 or (y.dtype.kind != "f" and len(counts) <= 20 and counts.min() >= 10))
 
 
-def _is_dense(rows: Rows, encoding: tables.Encoding | None, notes: list[str]) -> bool:
+def _layout(rows: Rows, encoding: tables.Encoding | None, notes: list[str]) -> tuple[bool, int]:
+    """Whether the columns can be held in full, and how many there are."""
     matrix = rows.X
     if tables.is_frame(matrix):
         table = tables.encode(matrix, rows.weights, encoding)
@@ -139,9 +142,8 @@ def _is_dense(rows: Rows, encoding: tables.Encoding | None, notes: list[str]) ->
     elif encoding is not None:
         raise ValueError("encoding applies to a data frame, but X is a matrix.")
     width = matrix.shape[1]
-    return not sparse.issparse(matrix) or (
-        width <= _MOST_DENSE_COLUMNS and width * len(rows) <= _MOST_DENSE_CELLS
-    )
+    small = width <= _MOST_DENSE_COLUMNS and width * len(rows) <= _MOST_DENSE_CELLS
+    return small or not sparse.issparse(matrix), width
 
 
 def _attempt(

@@ -57,7 +57,7 @@ def regularizers(model: Any) -> list[Regularizer]:
         partial(_more_rounds, min(_LAST_LOOK / rate, _MOST_ROUNDS), 4 if resumes else 9),
         releases_gil=kind != "Hist",
         accepts=is_count,
-        patience=2,
+        least_gain=0.1,
         cut=_keep_rounds if kind == "Gradient" else None,
         resumes=resumes,
     )

@@ -20,6 +20,11 @@ def last_step(estimator: Any) -> Any:
     return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
 
 
+def is_penalized(model: Any) -> bool:
+    """Whether `model` is one of taut's linear estimators, which are imported only when used."""
+    return any(kind.__module__ == "taut.estimators.base" for kind in type(model).__mro__)
+
+
 def changed(estimator: Any, params: dict[str, Any]) -> Any:
     """An unfitted copy with other settings."""
     return clone(estimator).set_params(**clone(params, safe=False))
@@ -56,8 +61,9 @@ def _group_arguments(estimator: Any, groups: Array | None) -> dict[str, Array]:
     if isinstance(estimator, Pipeline):
         name, model = estimator.steps[-1]
         return {f"{name}__{key}": value for key, value in _group_arguments(model, groups).items()}
-    fixed_alpha = "rule" in (params := estimator.get_params(deep=False)) and params.get("alpha") != "cv"
-    takes_groups = has_fit_parameter(estimator, "groups") and not fixed_alpha
+    takes_groups = (
+        estimator.alpha == "cv" if is_penalized(estimator) else has_fit_parameter(estimator, "groups")
+    )
     return {"groups": groups} if groups is not None and takes_groups else {}
 
 
@@ -71,6 +77,12 @@ def fit_on(estimator: Any, rows: Rows, **params: Any) -> Any:
 
 def predictions_of(fitted: Any, rows: Rows) -> Predictions:
     """What one fitted model says of `rows`."""
+    if is_penalized(last_step(fitted)):
+        from taut.tuning.penalized import solution_predictions
+
+        while isinstance(fitted, Pipeline):
+            fitted, rows = fitted[-1], rows.with_X(fitted[:-1].transform(rows.X)) if len(fitted) > 1 else rows
+        return solution_predictions(fitted, rows)
     if rows.classes is None:
         mean = np.asarray(fitted.predict(rows.X), float)
         return Predictions(mean=(mean[:, 0] if mean.shape[1:] == (1,) else mean)[None])

@@ -33,7 +33,9 @@ class Regularizer:
     amount: Callable[[Any, Rows], float] | None = None  # puts values such as "sqrt" on the number line
     accepts: Callable[[Any], bool] = lambda value: True  # other values are refitted, not sent to the shortcut
     resumes: bool = False  # the shortcut's result has `resume`, a model from which a later call goes on
-    patience: int = 1  # the grid is extended while the best value is among this many at its end
+    least_gain: float = (
+        0.0  # the grid is extended while its last stretch gains over this many standard errors
+    )
     cut: Callable[[Any, Any], None] | None = (
         None  # turns a model fitted at a more flexible value into this one
     )

@@ -81,7 +81,9 @@ class Rows:
     def unseen(self, X: Any) -> "Rows":
         """Rows to predict, whose targets are not known."""
         X = _indexable(X)
-        return Rows(X, np.zeros(_length(X)), None, self.classes)
+        return Rows(
+            X, np.full(_length(X), np.nan if self.classes is None else self.classes[0]), None, self.classes
+        )
 
     def folds(self, cv: Any, groups: Any = None, random_state: int = 0) -> list[Fold]:
         strata = None if self.classes is None else self.truth

@@ -11,7 +11,7 @@ from taut.selection import Fold, Metric, Predictions, Score, resolve_metric
 from taut.selection.folds import shuffled
 from taut.support.threads import stop_if_cancelled
 from taut.support.types import Array
-from taut.tuning.fitting import changed, last_step, refit
+from taut.tuning.fitting import changed, is_penalized, last_step, refit
 from taut.tuning.forests import forest_path
 from taut.tuning.knob import Split
 from taut.tuning.regularizer import Predict, Shortcut
@@ -23,12 +23,15 @@ _CELLS_AT_ONCE = 2**22  # of predictions: values x rows x classes
 
 def default_metric(estimator: Any) -> Metric:
     """The model's own metric or loss if it has one; else Brier's score, the error rate or the MSE."""
-    params = last_step(estimator).get_params(deep=False)
-    if "rule" in params and params.get("metric") is not None:
-        return resolve_metric(params["metric"])
+    model = last_step(estimator)
+    if is_penalized(model):
+        from taut.tuning.penalized import own_metric
+
+        return own_metric(model)
     if is_classifier(estimator):
         # Unlike the deviance, Brier's score is not ruled by the few rows where a tree says 0 or 1.
         return resolve_metric("brier" if hasattr(estimator, "predict_proba") else "error")
+    params = model.get_params(deep=False)
     loss = str(params.get("loss") or params.get("objective") or params.get("criterion"))
     if "quantile" in loss or ("quantile" in params and "loss" not in params):
         level = params.get("quantile", params.get("quantile_alpha", params.get("alpha", 0.9)))

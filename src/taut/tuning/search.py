@@ -11,19 +11,21 @@ import numpy as np
 from sklearn.exceptions import FitFailedWarning
 from sklearn.utils import get_tags
 
-from taut.selection import Fold, resolve_metric
+from taut.selection import Curve, Fold, Metric, resolve_metric
 from taut.support.errors import unknown
 from taut.support.threads import threads
 from taut.support.types import Array
 from taut.tuning.catalog import regularizers_of
 from taut.tuning.categorical import open_to_new_levels
-from taut.tuning.fitting import changed, fit_on, last_step, seeded, weight_arguments
+from taut.tuning.fitting import changed, fit_on, is_penalized, last_step, seeded, weight_arguments
 from taut.tuning.knob import Knob, Split, find_knob
 from taut.tuning.result import Surface, TunedCurve, described
 from taut.tuning.rows import Rows
 from taut.tuning.scoring import FoldScorer, default_metric
 from taut.tuning.sweep import Cell, Line, best_of, curve_fields, score_lines
 from taut.tuning.workers import spread_work
+
+_NOISY_STRETCH = 4  # values over which a gain is measured, where one step's is mostly noise
 
 
 def tune(
@@ -51,6 +53,12 @@ def tune(
     if rule not in ("best", "one_se"):
         raise unknown("rule", rule, ("best", "one_se"))
     asked = _asked(estimator, param, values)
+    if is_penalized(estimator) and list(asked) == ["alpha"]:
+        from taut.tuning.penalized import cross_validated
+
+        settings = {"cv": cv, "metric": metric, "rule": rule, "n_jobs": n_jobs, "random_state": random_state}
+        arguments = {"sample_weight": sample_weight, "groups": groups}
+        return cross_validated(estimator, X, y, asked["alpha"], settings, arguments, refit)
     estimator = open_to_new_levels(seeded(estimator, random_state))
     if hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.pairwise:
         raise ValueError("tune needs rows of features in X, not a precomputed kernel or distances.")
@@ -142,12 +150,15 @@ class _Search:
     def _extended(self) -> list[Line]:
         if self.along not in self.axes:
             for line in self.lines.values():
-                line.values += _beyond(line.knob, line.values, best_of(line.cells, self.metric))
+                line.values += _beyond(line.knob, line.values, line.cells, self.metric)
         if self.automatic and not self._unscored():
             places, cells = self._cells()
-            for name, best in zip(self.axes, places[best_of(cells, self.metric)], strict=True):
+            best = places[best_of(cells, self.metric)]
+            for axis, name in enumerate(self.axes):
                 if name in self.automatic:
-                    self.axes[name] += _beyond(self.knobs[name], self.axes[name], best)
+                    through_best = np.flatnonzero(np.delete(places == best, axis, 1).all(axis=1))
+                    on_axis = [cells[i] for i in through_best]
+                    self.axes[name] += _beyond(self.knobs[name], self.axes[name], on_axis, self.metric)
         return self._unscored()
 
     def _cells(self) -> tuple[Array, list[Cell]]:
@@ -170,7 +181,8 @@ class _Search:
             for cell, mean in zip(cells, fields["mean"], strict=True)
             if not np.isfinite(mean)
         ]
-        fields |= {"param": ", ".join(self.axes), "settings": [cell.settings for cell in cells]}
+        settings = [dict.fromkeys(self.axes) | cell.settings for cell in cells]  # in the user's order
+        fields |= {"param": ", ".join(self.axes), "settings": settings}
         if len(self.axes) == 1:
             fields["values"] = _as_array(*self.axes.values())
             return TunedCurve(**fields, failures=failures, rule=rule)
@@ -187,9 +199,15 @@ def _along(knobs: list[Knob]) -> str:
     return next(ranked, knobs[-1].param)
 
 
-def _beyond(knob: Knob, values: list[Any], best: int) -> list[Any]:
-    extend, near_end = knob.regularizer.extend, best >= max(len(values) - knob.regularizer.patience, 1)
-    return list(extend(values)) if extend and near_end else []
+def _beyond(knob: Knob, values: list[Any], cells: list[Cell], metric: Metric) -> list[Any]:
+    """More values, if the `cells` of these are still improving at the flexible end."""
+    extend, least_gain = knob.regularizer.extend, knob.regularizer.least_gain
+    curve, best = Curve(**curve_fields(cells, metric)), best_of(cells, metric)
+    before = max(len(values) - (_NOISY_STRETCH if least_gain else 1) - 1, 0)
+    gains = best > before and abs(curve.mean[best] - curve.mean[before]) > least_gain * np.nan_to_num(
+        curve.se[best]
+    )
+    return list(extend(values)) if extend and gains else []
 
 
 def _folds(rows: Rows, cv: Any, seed: int) -> list[Fold]:

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+import taut
+from taut.tuning import Rows, find_knob, fit_on, predictions_of
+
+rng = np.random.default_rng(0)
+X = rng.normal(size=(80, 4))
+SIGNAL = X[:, 0] + rng.normal(size=80)
+WEIGHTS = rng.uniform(0.5, 2, 80)
+FOLDS = [(np.arange(80) % 3 != k, np.arange(80) % 3 == k) for k in range(3)]
+ALPHAS = [0.2, 0.05, 0.01]
+CASES = [
+    (taut.PenalizedRegressor(), "gaussian", SIGNAL),
+    (taut.PenalizedRegressor("poisson"), "poisson", rng.poisson(np.exp(SIGNAL / 2))),
+    (taut.PenalizedClassifier(), "binomial", np.where(SIGNAL > 0, "yes", "no")),
+    (taut.PenalizedClassifier(), "multinomial", np.digitize(SIGNAL, [-1, 1])),
+    (taut.PenalizedClassifier("squared_hinge"), "squared_hinge", SIGNAL > 0),
+    (taut.PenalizedCox(metric="c_index"), "cox", np.c_[np.exp(-SIGNAL), rng.random(80) < 0.8]),
+]
+
+
+@pytest.mark.parametrize(("model", "family", "y"), CASES, ids=[case[1] for case in CASES])
+def test_the_curve_is_that_of_cv_path_alone_or_in_a_pipeline(model, family, y):
+    expected = taut.cv_path(
+        X, y, FOLDS, None, model.metric, family=family, alphas=ALPHAS, sample_weight=WEIGHTS
+    )
+    for estimator in model, make_pipeline(FunctionTransformer(), model):
+        curve = taut.tune(estimator, X, y, values=ALPHAS[::-1], cv=FOLDS, sample_weight=WEIGHTS)
+        np.testing.assert_allclose([curve.mean, curve.se], [expected.mean, expected.se], rtol=1e-4)
+        rows = Rows.of(estimator, X, y, WEIGHTS)
+        np.testing.assert_allclose(
+            predictions_of(fit_on(clone(curve.estimator), rows), rows).responses(),
+            find_knob(estimator).path([curve.best], rows)(rows.unseen(X)).responses(),
+        )
+
+
+def test_each_l1_ratio_gets_its_own_alpha():
+    curve = taut.tune(taut.PenalizedRegressor(alphas=10), X, SIGNAL, "l1_ratio", [0.1, 1.0], FOLDS)
+    for ratio, settings, mean in zip(curve.values, curve.settings, curve.mean, strict=True):
+        expected = taut.cv_path(X, SIGNAL, FOLDS, l1_ratio=ratio, alphas=10)
+        assert (settings["alpha"], mean) == pytest.approx((expected.best, expected.mean.min()), rel=1e-5)
