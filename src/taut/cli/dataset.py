@@ -219,6 +219,7 @@ def encoding_of(source: Source, X: pl.DataFrame, kinds: dict[str, str]) -> Encod
         interactions="all" in (source.interact or ())
         or [(find_column(a, names), find_column(b, names)) for a, b in pairs],
         calendar=source.calendar,
+        reference=source.reference,
     )
 
 

@@ -69,6 +69,9 @@ class Source(File):
     text: Annotated[Names, _column("Free text, to be used as word counts.")] = None
     degree: Annotated[Names, option("Columns", "Add powers, of all numbers or of one.", "[COLUMN=]N")] = None
     interact: Annotated[Names, option("Columns", "Add a product of two columns, or 'all'.", "A*B")] = None
+    reference: Annotated[
+        bool, option("Columns", "Give each first level no coefficient.", None, "--reference")
+    ] = False
     calendar: Annotated[
         bool, option("Columns", "Add month, weekday and hour of dates.", None, "--calendar")
     ] = False

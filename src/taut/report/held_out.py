@@ -63,15 +63,13 @@ def _numbers(rows: HeldOut, target: str) -> Evidence:
     sample = f" A sample of {len(shown):,} rows." * (len(shown) < len(y))
     name = style.literal(target)
     label = f"predicted {name}"
-    return Evidence(
-        sentence,
-        [
-            Chart(partial(_scatter, predicted[shown], y[shown], label, f"actual {name}", 1),
-                  f"Points on the line were predicted exactly.{sample}"),
-            Chart(partial(_scatter, predicted[shown], (y - predicted)[shown], label, "actual less predicted", 0),
-                  "A bend in these misses suggests a missing term."),
-        ],
-    )  # fmt: skip
+    actual = partial(_scatter, predicted[shown], y[shown], label, f"actual {name}", 1)
+    misses = partial(_scatter, predicted[shown], (y - predicted)[shown], label, "actual less predicted", 0)
+    captions = (
+        f"Points on the line are exactly right.{sample}",
+        "A bend in the misses suggests a missing term.",
+    )
+    return Evidence(sentence, list(map(Chart, (actual, misses), captions)))
 
 
 def _frame(ax: Axes, xlabel: str, ylabel: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from taut.linear import PathCurve, Solution
-from taut.report.wording import listed, number
+from taut.report.wording import listed, number, with_se
 from taut.support.summary import Summary
 from taut.support.types import Array
 
@@ -156,10 +156,6 @@ class LinearResult:
             "coefficients": {self.name(j): by_output(row) for j, row in zip(columns, values, strict=True)},
             "notes": self.notes,
         }
-
-
-def with_se(value: float, se: float) -> str:
-    return f"{number(value, 4)} ± {number(se, 2)}"
 
 
 def _options(choice: Any) -> dict[str, Any]:

@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 
 from taut.linear import PathCurve
 from taut.report.held_out import Evidence, evidence
-from taut.report.linear import LinearResult, described, with_se
+from taut.report.linear import LinearResult, described
 from taut.report.page import figure, render
-from taut.report.wording import listed, number
+from taut.report.wording import listed, number, with_se
 from taut.support import style
 
 _MOST_COEFFICIENTS, _MOST_COLUMNS = 500, 500

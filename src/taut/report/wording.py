@@ -17,6 +17,14 @@ def number(value: object, digits: int = 3) -> str:
     return f"{amount:,.0f}" if 10 ** (digits - 1) <= abs(amount) < 1e13 else f"{amount + 0.0:.{digits}g}"
 
 
+def with_se(value: float, se: float) -> str:
+    """Both to the second digit of the standard error."""
+    if not (math.isfinite(value) and 1e-6 < se < 1e9):
+        return f"{number(value, 4)} ± {number(se, 2)}"
+    places = 1 - math.floor(math.log10(se))
+    return " ± ".join(f"{round(part, places):,.{max(places, 0)}f}" for part in (value, se))
+
+
 def listed(items: Sequence[object]) -> str:
     *rest, last = map(str, items)
     return f"{', '.join(rest)} and {last}" if rest else last

@@ -128,7 +128,7 @@ def _name_columns(
     by_name = dict(columns)
     if only:
         table.kinds = dict(kinds)
-        kept = {name: name if name in by_name else find_column(name, names) for name in kinds}
+        kept = {name: name if name in by_name else _needed(name, names, kinds) for name in kinds}
     else:
         table.kinds = {name: kind for given, kind in kinds.items() for name in find_columns(given, names)}
         table.dropped = [name for given in drop for name in find_columns(given, names)]
@@ -140,6 +140,14 @@ def _name_columns(
             f"{counts[twice]} columns are named {twice!r}. Rename them, or give the name to --drop."
         )
     table.frame = pl.DataFrame([by_name[name].alias(new) for new, name in kept.items()])
+
+
+def _needed(name: str, names: list[str], wanted: Collection[str]) -> str:
+    try:
+        return find_column(name, [other for other in names if other not in wanted])
+    except ValueError as error:
+        hint = "".join(str(error).partition(" Did you mean")[1:])
+        raise ValueError(f"There is no column {name!r}, which is needed.{hint}") from None
 
 
 def _leave_out_summary(table: Table) -> None:

@@ -1,0 +1,121 @@
+"""`taut predict` reads new rows as the training rows were read."""
+
+from datetime import date, timedelta
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import taut
+
+PREDICT = "predict m.taut new.csv"
+
+
+def fit(run, options):
+    return run(f"fit data.csv --json --out m.taut --folds 2 {options}").record
+
+
+def test_predictions_follow_the_printed_coefficients(run, frame):
+    record = fit(run, "--target y --alpha 0.2")
+    b = record["coefficients"]
+    assert b["noise"] == 0
+    frame.select("city", "died", Z="z", x="x").write_csv("new.csv")  # other order and case, extra and unused
+    expected = (
+        record["intercept"]
+        + b["x"] * frame["x"]
+        + b["z"] * frame["z"]
+        + np.array([b[f"city={c}"] for c in frame["city"]])
+    )
+    ran = run(f"{PREDICT} --keep died")
+    assert ran.frame.columns == ["died", "prediction"]
+    np.testing.assert_allclose(ran.frame["prediction"], expected)
+    assert ran.frame["prediction"].to_list() == taut.load("m.taut").predict(frame).tolist()
+    for name, read in ("p.csv", pl.read_csv), ("p.parquet", pl.read_parquet):
+        run(f"{PREDICT} --keep died --out {name}")
+        assert read(name)["prediction"].equals(ran.frame["prediction"])
+
+
+def test_one_row_keeps_the_conventions_of_training(run):
+    days = [date(2024, 1, 1) + timedelta(3 * i) for i in range(40)]
+    rows = [
+        f"{day:%d/%m/%Y};{i % 3:02};{i % 7},5;{(day - days[0]).days + 10 * (i % 3) + i % 7}"
+        for i, day in enumerate(days)
+    ]
+    Path("data.csv").write_text("\n".join(["day;shop;kg;y", *rows, "01/01/2024;00;-9;"]))
+    fit(run, "--target y --alpha 1e-7 --missing -9")
+    Path("new.csv").write_text("day;shop;kg\n01/02/2024;01;1,750\n")
+    ran = run(PREDICT)
+    assert ran.frame["prediction"][0] == pytest.approx(31 + 10 + 1.25, abs=1e-3)
+    assert "warning" not in ran.err
+    Path("new.csv").write_text("day;shop;kg\n01/02/2024;01;-9\n")
+    assert "'kg' has a gap" in run(PREDICT).err
+
+
+def test_surprises_are_counted_and_absences_named(run):
+    fit(run, "--target y --alpha 0.2")
+    Path("new.csv").write_text("x,z,city\n1,0,Paris\n900,0,Paris\n")
+    ran = run(PREDICT)
+    assert ran.frame.height == 2
+    assert "unseen level in 2 rows" in ran.err
+    assert "far outside the training range" in ran.err
+    Path("new.csv").write_text("x,city\n1,Oslo\n")
+    assert "no column 'z'" in run(PREDICT).err
+
+
+def test_a_model_that_uses_no_column_answers_every_row(run, frame):
+    fit(run, "--target y --alpha 100")
+    Path("new.csv").write_text("other\na\nb\n")
+    assert run(PREDICT).frame["prediction"].to_list() == pytest.approx([frame["y"].mean()] * 2)
+
+
+def test_exposure_scales_the_prediction(run, write):
+    write("claims", "years")
+    fit(run, "--target claims --exposure years --alpha 0.1")
+    Path("new.csv").write_text("x,z,noise,city,years\n1,0,0,Oslo,1\n1,0,0,Oslo,3\n")
+    one, three = run(PREDICT).frame["prediction"]
+    assert three == pytest.approx(3 * one)
+
+
+def test_classes_come_with_probabilities_and_heed_costs(run, write):
+    write("size")
+    fit(run, "--target size --alpha 0.02")
+    table = run("predict m.taut data.csv").frame
+    assert table.columns == ["prediction", "probability_large", "probability_medium", "probability_small"]
+    likeliest = np.array(["large", "medium", "small"])[table[:, 1:].to_numpy().argmax(axis=1)]
+    assert table["prediction"].to_list() == likeliest.tolist()
+    write("bought")
+    fit(run, "--target bought --alpha 0.02 --cost yes:no=4 --metric cost")
+    table = run("predict m.taut data.csv").frame
+    assert (table["prediction"] == "yes").equals(table["probability_yes"] > 0.2)
+
+
+def test_margins_and_several_targets(run, write, frame):
+    write("bought")
+    fit(run, "--target bought --family squared_hinge --alpha 0.02")
+    assert (run("predict m.taut data.csv").frame["prediction"] == frame["bought"]).mean() > 0.65
+    write("y", "years")
+    fit(run, "--target y --target years --alpha 0.02")
+    assert run("predict m.taut data.csv").frame.columns == ["prediction_y", "prediction_years"]
+
+
+def test_models_saved_from_python(run, write, frame):
+    X = write().with_columns(pl.col("city") + " ")
+    model = taut.PenalizedClassifier(alpha=0.01).fit(X, frame["bought"])
+    taut.save(model, "m.taut")
+    np.testing.assert_allclose(
+        run("predict m.taut data.csv").frame["probability_yes"], model.predict_proba(X)[:, 1]
+    )
+    solution = taut.fit_path(X[:, :3].to_numpy(), frame["y"], alphas=[0.1])[0]
+    taut.save(solution, "m.taut")
+    assert "just its 3 numeric columns" in run("predict m.taut data.csv").err
+    X[:, :3].write_csv("new.csv")
+    np.testing.assert_allclose(run(PREDICT).frame["prediction"], solution.predict(X[:, :3].to_numpy()))
+
+
+def test_inputs_are_never_overwritten(run):
+    fit(run, "--target y --alpha 1")
+    Path("link.csv").symlink_to("data.csv")
+    for out in "m.taut", "data.csv", "link.csv":
+        assert "is an input" in run(f"predict m.taut data.csv --out {out}").err
+    assert "not a taut model" in run("predict data.csv m.taut").err
