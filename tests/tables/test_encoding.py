@@ -82,6 +82,7 @@ def test_pandas_extension_types_and_labels_that_are_not_text():
         "2=10": [1, 0, 0], "4 (days since 1970)": [0, 31, 59],
     }  # fmt: skip
     assert features(X)["3"] == [0.5, 1, 2]
+    assert features(pandas_objects({"x": [1, pd.NA, 3]}))["x"] == [1, 2, 3]
 
 
 def test_the_trend_is_in_utc_and_the_calendar_is_local():
@@ -193,6 +194,8 @@ def test_numbers_as_text():
     ("columns", "options", "message"),
     [
         ({"hp": [*map(str, range(30)), "?"]}, {}, r"'hp' holds numbers, but row 30 holds '\?'"),
+        ({"pay": [f"${70 * i:,}" for i in range(30)]}, {}, r"row 0 holds '\$0'"),
+        ({"rate": [f"{i},5" for i in range(30)]}, {}, "row 0 holds '0,5'"),
         ({"d": ["soon", *(f"2024-01-{d:02}" for d in range(1, 30))]}, {}, "row 0 holds 'soon'"),
         ({"d": [f"{d}/1/2024" for d in range(1, 30)]}, {}, "dates as text"),
         ({"x": [1.0, np.inf]}, {}, "'x' must be finite, but row 1 is inf"),
@@ -296,5 +299,5 @@ def test_the_transformer_feeds_any_estimator():
 
 
 def test_recognizing_a_frame_imports_no_frame_library():
-    code = "import sys, taut.tables as t; assert not t.is_frame([]) and not {'pandas', 'narwhals'} & {*sys.modules}"
+    code = "import sys, taut.tables as t; t.is_frame([]); assert not {'pandas', 'narwhals'} & {*sys.modules}"
     subprocess.run([sys.executable, "-c", code], check=True)

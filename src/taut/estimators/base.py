@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from taut import linear, tables
 from taut.designs import as_matrix
@@ -72,12 +72,14 @@ class Penalized(BaseEstimator):
 
     def _fit(self, X: Any, y: Any, family: Family, metric: Any, groups: Any, **rows: Any) -> Self:
         X = _checked(X)
+        if getattr(y, "shape", ())[1:] == (1,) and not get_tags(self).target_tags.multi_output:
+            y = column_or_1d(y, warn=True)
         penalty = with_l1_ratio(resolve_penalty(self.penalty), self.l1_ratio)
         options = {name: getattr(self, name) for name in _PATH_OPTIONS} | rows
         options |= {"family": family, "penalty": penalty}
         path, curve = self._search(X, y, metric, groups, options)
         self.solution_ = path[0 if curve is None else curve.index(self.rule)]
-        self.curve_, self.notes_ = curve, tuple(path.notes)
+        self.curve_, self.notes_ = curve, (*path.notes, *(path.schema.notes if path.schema else ()))
         return self
 
     def _search(
@@ -116,9 +118,9 @@ class Penalized(BaseEstimator):
     def _rows(self, X: Any) -> Any:
         """New rows as the solution takes them."""
         check_is_fitted(self)
-        schema, X = self.solution_.schema, _checked(X)
-        if _is_distributed(X) or (schema is not None and tables.is_frame(X)):
+        if self.solution_.schema is not None:
             return X
+        X = _checked(X)
         if X.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "

@@ -8,7 +8,6 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import column_or_1d
 
 from taut.estimators.base import Penalized
 from taut.families import FAMILIES, Binomial, Family, Multinomial, resolve_family
@@ -38,7 +37,6 @@ class PenalizedClassifier(ClassifierMixin, Penalized):
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, offset: Any = None
     ) -> Self:
         """No value of `groups` is on both sides of a split. `offset` is added to the linear predictor."""
-        y = column_or_1d(y, warn=True) if np.asarray(y).shape[1:] == (1,) else y
         n_classes = _count_classes(y)
         inferred = Multinomial() if n_classes > 2 else Binomial()
         family = inferred if self.family == "auto" else resolve_family(self.family)

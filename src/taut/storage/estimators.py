@@ -32,6 +32,6 @@ def _plain(value: Any) -> Any:
 
 
 def unpack(state: dict[str, Any]) -> Any:
-    model = _CLASSES[state["class"]](**state["params"])
+    model: Any = _CLASSES[state["class"]](**state["params"])
     vars(model).update({name: state[name] for name in _LEARNED})
     return model

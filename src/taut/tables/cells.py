@@ -113,10 +113,10 @@ class Table:
         if not places:
             return np.empty((self.n_rows, 0))
         if self.is_pandas:
-            block = (
-                self.native if len(places) == len(self.places) else self.native.take(sorted(places), axis=1)
-            )
-            values = block[places].to_numpy(np.float64, na_value=np.nan)
+            block = self.native.take(places, axis=1)
+            if np.dtype(object) in set(block.dtypes):  # among objects, NA does not convert
+                block = block.mask(block.isna())
+            values = block.to_numpy(np.float64, na_value=np.nan)
         else:
             values = self.native[:, places].cast(float).to_numpy()
         return _finite(np.asfortranarray(values), names)

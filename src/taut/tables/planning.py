@@ -16,6 +16,7 @@ PROSE = "free text; list it as text to use its words"
 _FEWEST_ROWS = 10  # in a smaller table, distinct values are no sign of anything
 _FEW_LEVELS = 12  # up to this many numbers and a word ("1", "2", "3+") are a plausible category
 _PROSE_WORDS = 6
+_EVIDENT = 0.8  # the share of its distinct cells that shows what a column holds
 
 # Names are matched as lower-case words with single spaces between them.
 _ID_NAME = re.compile(
@@ -26,6 +27,7 @@ _ID_NAME = re.compile(
 _COUNTER_NAME = re.compile(r"order|index|idx|row|no|nr|obs|s no|sr no|serial( no| number)?")
 _TIME_WORD = re.compile(r"\b(time|date|day|week|month|quarter|year|period|step)\b")
 _LOCAL_DATE = re.compile(r"\s*(\d\d?([-/.])\d\d?\2(\d\d){1,2}|\d{4}[/.]\d\d?[/.]\d\d?)( .*)?")
+_WRITTEN_NUMBER = re.compile(NUMBER.pattern + r"|\s*[-+$€£¥]{0,2}\d+([,.]\d{3})*([,.]\d+)? ?[%$€£]?\s*")
 _CODE = re.compile(r"\s*0\d+\s*")
 
 
@@ -83,33 +85,32 @@ def _kind_of_strings(name: str, coded: Coded, used: Array | None) -> str:
     if _ID_NAME.fullmatch(_words_of(name)):
         return "category"
     numbers = [label for label in labels if NUMBER.fullmatch(label)]
-    if any(map(_CODE.fullmatch, numbers)):  # leading zeros, as in a postcode
-        return "category"
     measured = any("." in label for label in numbers)
+    if not measured and any(map(_CODE.fullmatch, numbers)):  # leading zeros, as in a postcode
+        return "category"
     if len(numbers) == len(labels):
         return "number" if measured or _mostly_distinct(rows) else "category"
-    if len(labels) > _FEW_LEVELS or measured:
-        _refuse_misread(name, coded, labels, numbers)
+    if (len(labels) > _FEW_LEVELS or measured) and (fault := _misreading(coded, labels)):
+        raise ValueError(f"Column {name!r} holds {fault}, or list the column as categorical.")
     return "category"
 
 
-def _refuse_misread(name: str, coded: Coded, labels: list[str], numbers: list[str]) -> None:
-    otherwise = "or list the column as categorical"
-    sample = labels[:: len(labels) // 200 + 1]
-    if len(numbers) >= 0.8 * len(labels):
+def _misreading(coded: Coded, labels: list[str]) -> str | None:
+    """What keeps a column that is evidently of numbers or dates from being read as such."""
+    sample = _sample(labels)
+    if np.mean([bool(_WRITTEN_NUMBER.fullmatch(label)) for label in sample]) >= _EVIDENT:
         stray = next(label for label in labels if not NUMBER.fullmatch(label))
-    elif sum(parses(label, "date") for label in sample) >= 0.8 * len(sample):
+        return f"numbers, but {coded.cell(stray)}. Write it as a plain number, mark it as missing"
+    if np.mean([parses(label, "date") for label in sample]) >= _EVIDENT:
         stray = next(label for label in labels if not parses(label, "date"))
-    elif all(map(_LOCAL_DATE.fullmatch, sample)):
-        raise ValueError(
-            f"Column {name!r} holds dates as text, such as {labels[0]!r}. Convert them to dates, {otherwise}."
-        )
-    else:
-        return
-    raise ValueError(
-        f"Column {name!r} holds {'numbers' if len(numbers) >= 0.8 * len(labels) else 'dates'}, but "
-        f"{coded.cell(stray)}. Correct it, mark it as missing, {otherwise}."
-    )
+        return f"dates, but {coded.cell(stray)}. Correct it, mark it as missing"
+    if np.mean([bool(_LOCAL_DATE.fullmatch(label)) for label in sample]) >= _EVIDENT:
+        return f"dates as text, such as {labels[0][:60]!r}. Convert them to dates"
+    return None
+
+
+def _sample(labels: list[str]) -> list[str]:
+    return labels[:: len(labels) // 200 + 1]
 
 
 def _words_of(name: str) -> str:
@@ -127,8 +128,10 @@ def _reason_to_leave_out(table: Table, source: Source, used: Array | None) -> st
     if source.kind not in ("category", "nested"):
         return None
     labels, rows = _present(table.coded(source.name), used)
-    sample = labels[:: len(labels) // 200 + 1]
-    if _mostly_distinct(rows, 0.5) and np.mean([len(WORD.findall(s)) for s in sample]) >= _PROSE_WORDS:
+    if (
+        _mostly_distinct(rows, 0.5)
+        and np.mean([len(WORD.findall(s)) for s in _sample(labels)]) >= _PROSE_WORDS
+    ):
         return PROSE
     named_id = len(rows) > 1 and rows.max() == 1 and _ID_NAME.fullmatch(_words_of(source.name))
     # A column that is mostly gaps may still predict through being filled in.
