@@ -53,8 +53,16 @@ def test_mtcars_matches_glmnet(run):
         ("y", "--penalty relaxed_lasso --blend 0.2", {"penalty": RelaxedLasso(0.2)}),
         ("y", "--penalty group_lasso --l1-ratio 0.5", {"penalty": GroupLasso(l1_ratio=0.5)}),
         ("y", "--bounds 0:", {"bounds": (0, None)}),
-        ("y", "--bounds x=:0.5 --penalty-factor z=0", {"bounds": {"x": (None, 0.5)}, "penalty_factor": {"z": 0}}),
-        ("y", "--degree x=2 --interact x*city", {"encoding": taut.Encoding(degree={"x": 2}, interactions=[("x", "city")])}),
+        (
+            "y",
+            "--bounds x=:0.5 --penalty-factor z=0",
+            {"bounds": {"x": (None, 0.5)}, "penalty_factor": {"z": 0}},
+        ),
+        (
+            "y",
+            "--degree x=2 --interact x*city",
+            {"encoding": taut.Encoding(degree={"x": 2}, interactions=[("x", "city")])},
+        ),
         ("y", "--family huber --delta 0.3", {"family": Huber(0.3)}),
         ("y,years", "--ungrouped", {"family": Gaussian(grouped=False)}),
         ("bought", "", {"family": "binomial"}),
@@ -64,7 +72,7 @@ def test_mtcars_matches_glmnet(run):
         ("years", "--family gamma", {"family": "gamma"}),
         ("claims", "--family tweedie --power 1.2", {"family": Tweedie(1.2)}),
     ],
-)  # fmt: skip
+)
 def test_options_reach_the_engine(run, write, frame, targets, options, arguments):
     X, y = write(*targets.split(",")), frame.select(targets.split(",")).to_numpy().squeeze()
     record = run(f"{FIT} --target {targets} --alpha 0.03 --folds 2 {options}").record
@@ -96,12 +104,16 @@ def test_survival(run, write, frame):
     ("options", "rule", "arguments"),
     [
         ("", "best", {}),
-        ("--folds 4 --seed 3 --metric mae --rule one_se", "one_se", {"cv": 4, "random_state": 3, "metric": "mae"}),
+        (
+            "--folds 4 --seed 3 --metric mae --rule one_se",
+            "one_se",
+            {"cv": 4, "random_state": 3, "metric": "mae"},
+        ),
         ("--folds 3 --repeats 2 --alphas 20", "best", {"cv": taut.Repeated(3, 2), "alphas": 20}),
         ("--time-ordered --folds 3", "best", {"cv": taut.TimeOrdered(3)}),
         ("--holdout 0.3 --l1-ratio 0.1,0.9", "best", {"cv": taut.HoldOut(0.3), "l1_ratio": [0.1, 0.9]}),
     ],
-)  # fmt: skip
+)
 def test_cross_validation_chooses_as_the_library_does(run, write, frame, options, rule, arguments):
     curve = taut.cv_path(write("y"), frame["y"], **arguments)
     record, at = run(f"{FIT} --target y {options}").record, curve.index(rule)
@@ -201,8 +213,11 @@ def test_an_interruption_leaves_the_old_files(run, monkeypatch):
 
 @pytest.mark.parametrize(
     ("line", "unwanted"),
-    [("--help", {"numpy", "polars"}), ("fit data.csv --target y --out m.taut", {"sklearn", "matplotlib", "torch", "pandas"})],
-)  # fmt: skip
+    [
+        ("--help", {"numpy", "polars"}),
+        ("fit data.csv --target y --out m.taut", {"sklearn", "matplotlib", "torch", "pandas"}),
+    ],
+)
 def test_only_what_is_needed_is_imported(write, line, unwanted):
     code = f"import sys, taut.cli; assert not taut.cli.main({line.split()}); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout

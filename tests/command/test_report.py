@@ -37,11 +37,21 @@ class Page(HTMLParser):
         ("y", "--target y --alpha 100", "uses none of the 6 features", "held out ± 1 SE"),
         ("y years", "--target y,years --penalty none", "uses all 6 features", "actual years"),
         ("size", "--target size", "named the right class", "actual share right"),
-        ("bought", "--target bought --family squared_hinge", "margin for bought = yes", "share predicted right"),
-        ("claims years", "--target claims --exposure years", "log of the expected claims", "actual mean claims"),
+        (
+            "bought",
+            "--target bought --family squared_hinge",
+            "margin for bought = yes",
+            "share predicted right",
+        ),
+        (
+            "claims years",
+            "--target claims --exposure years",
+            "log of the expected claims",
+            "actual mean claims",
+        ),
         ("time died", "--time time --event died", "a higher risk of died", "high risk"),
     ],
-)  # fmt: skip
+)
 def test_each_kind_of_model_gets_its_page(run, write, columns, options, said, drawn):
     write(*columns.split())
     line = f"fit data.csv {options} --folds 3 --report r.html"

@@ -84,10 +84,21 @@ def _scatter(x: Array, y: Array, xlabel: str, ylabel: str, slope: int, ax: Axes)
     ax.axline((x[0], slope * x[0]), slope=slope, color=style.BLACK, lw=1, ls="--")
 
 
+def _groups(predicted: Array) -> list[Array]:
+    """Rows of like prediction. Cuts by count and by value keep both crowded and thin parts in view."""
+    order = np.argsort(predicted)
+    by_value = np.searchsorted(predicted[order], np.linspace(*np.quantile(predicted, [0.01, 0.99]), 7)[1:-1])
+    cuts, fewest = [0], max(len(order) // 200, 12)
+    for cut in np.union1d(by_value, np.arange(1, 6) * len(order) // 6):
+        if min(cut - cuts[-1], len(order) - cut) >= fewest:
+            cuts.append(cut)
+    return np.split(order, cuts[1:])
+
+
 def _calibration(rows: HeldOut, what: str, ax: Axes) -> None:
     _frame(ax, f"predicted {what}", f"actual {what}")
     points = []
-    for group in np.array_split(np.argsort(rows.predicted), min(10, max(len(rows.y) // 15, 2), len(rows.y))):
+    for group in _groups(rows.predicted):
         shares = rows.weights[group] / rows.weights[group].sum()
         actual = shares @ rows.y[group]
         points.append(
@@ -134,9 +145,9 @@ def _recall(right: Array, totals: Array, names: list[str], ax: Axes) -> None:
     shown = np.argsort(-totals, kind="stable")[: min(np.count_nonzero(totals), _MOST_BARS)]
     _frame(ax, "share predicted right", "")
     bars = ax.barh(range(len(shown)), right[shown] / totals[shown], height=0.55, color=style.BLUE)
-    ax.bar_label(bars, fmt="{:.0%}", padding=3)
+    ax.bar_label(bars, fmt="{:.1%}", padding=3)
     ax.set_yticks(range(len(shown)), [names[k] for k in shown])
-    ax.set(xlim=(0, 1.12), ylim=(len(shown) - 0.3, -0.7), xticks=np.linspace(0, 1, 5))
+    ax.set(xlim=(0, 1.16), ylim=(len(shown) - 0.3, -0.7), xticks=np.linspace(0, 1, 5))
     ax.xaxis.set_major_formatter("{x:.0%}")
     ax.grid(False, axis="y")
 

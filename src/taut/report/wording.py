@@ -19,8 +19,8 @@ def number(value: object, digits: int = 3) -> str:
 
 def with_se(value: float, se: float) -> str:
     """Both to the second digit of the standard error."""
-    if not (math.isfinite(value) and 1e-6 < se < 1e9):
-        return f"{number(value, 4)} ± {number(se, 2)}"
+    if not (math.isfinite(value) and 1e-6 < se < 1e5):
+        return f"{value:.3g} ± {se:.2g}"
     places = 1 - math.floor(math.log10(se))
     return " ± ".join(f"{round(part, places):,.{max(places, 0)}f}" for part in (value, se))
 
