@@ -130,6 +130,7 @@ def test_what_is_skipped_is_said(read, way):
         ("a,b\n" + "1,x\n" * 300 + "2\n" + "1,x\n", "line 302 has 1 field"),
         ('a,b\n1,x\n2,"y\n3,z\n', "line 3 has a quotation mark"),
         ('a,b\n"two\nlines",1.5\nx,2.5\ny,oops\n', "line 5, column 'b': 'oops'"),
+        ("a,^b$\n1,x\n", "for a pattern"),
         ("a,b,a\n1,2,3\n", "2 columns are named 'a'"),
         (gzip.compress(TEXT.encode())[:-20], "gzip data are damaged"),
         (parquet(CLEAN)[:-20], "Parquet data are damaged"),

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from taut.tables.files.dates import LOOKS_DATED, Dates
+from taut.tables.files.levels import merge_spellings
 from taut.tables.files.numbers import MISSING, NO_NUMBER, Numbers
 from taut.tables.files.table import Reading, Table
 
@@ -36,6 +37,8 @@ def type_columns(table: Table, told: Reading, usual: Reading) -> None:
             dates[name] = dated
         elif kind in (None, "number") and (numeric := _as_numbers(table, cells, kind)):
             numbers[name] = numeric
+        elif not kind:
+            columns[name] = merge_spellings(table, cells)
     columns |= _settle_numbers(table, numbers, told, usual)
     columns |= _settle_dates(table, dates, told, usual)
     table.frame = pl.DataFrame(
@@ -95,8 +98,11 @@ def _as_numbers(table: Table, written: pl.Series, kind: str | None) -> Numbers |
     units = numbers.units.filter(read & (numbers.units != ""))
     if units.len():
         unit = units.mode().min()
-        same = numbers.units == unit  # only a currency may be left off some cells
-        read &= (same | ((numbers.units == "") & (unit != "%" and not str(unit).isalpha()))).fill_null(False)
+        same = numbers.units == unit  # only a currency, or the header's unit, may be left off some cells
+        read &= (
+            same
+            | ((numbers.units == "") & (str(unit) in cells.name or not (unit == "%" or str(unit).isalpha())))
+        ).fill_null(False)
         if 2 * read.sum() < cells.count():
             read = (numbers.units == "").fill_null(False) & numbers.readable()
     if read.sum() < cells.count():
@@ -106,7 +112,7 @@ def _as_numbers(table: Table, written: pl.Series, kind: str | None) -> Numbers |
             return _keep_as_codes(table, cells, cells.is_not_null() & ~read, "is no plain number")
         raise _stray(table, cells, read, "a number like the others" if read.any() else "a number")
     if units.len():
-        done = "as a share of 1" if unit == "%" else f"as numbers, without {unit!r}"
+        done = "as a share of 1" if unit == "%" and "%" not in cells.name else f"as numbers, without {unit!r}"
         table.notes.append(f"Read {cells.name!r} {done}.")
     if cells.count() < written.count():
         table.notes.append(

@@ -36,7 +36,8 @@ class Numbers:
         bracketed = part["open"] == "("
         negative = (part["sign"] == "-") | (part["inner"] == "-") | bracketed | (part["close"] == "-")
         units = (part["before"] + part["after"]).str.strip_chars()
-        divisor = (1 - 2 * negative.cast(pl.Int8)) * (1 + 99 * (units == "%").cast(pl.Int8))
+        share = (units == "%") & ("%" not in cells.name)  # as in a spreadsheet, unless % is the column's unit
+        divisor = (1 - 2 * negative.cast(pl.Int8)) * (1 + 99 * share.cast(pl.Int8))
         positions = cells.replace_strict(distinct, pl.int_range(len(distinct), eager=True), default=None)
         values = {}
         for decimal, thousands in (".", ","), (",", "."):

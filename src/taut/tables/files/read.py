@@ -139,6 +139,8 @@ def _name_columns(
         raise ValueError(
             f"{counts[twice]} columns are named {twice!r}. Rename them, or give the name to --drop."
         )
+    if pattern := next((name for name in kept if name[0] + name[-1] == "^$"), None):
+        raise ValueError(f"Polars takes the name {pattern!r} for a pattern. Rename it, or give it to --drop.")
     table.frame = pl.DataFrame([by_name[name].alias(new) for new, name in kept.items()])
 
 

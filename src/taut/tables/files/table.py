@@ -52,7 +52,7 @@ def excerpt(cell: object) -> str:
 
 def loosely(name: str) -> str:
     """A name without the differences that a reader would not see or mind."""
-    return unicodedata.normalize("NFC", name).strip().casefold()
+    return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def find_column(name: str, names: Sequence[str]) -> str:
