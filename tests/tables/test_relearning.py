@@ -1,5 +1,7 @@
 """What a fold or a partition learns must be what its own rows would teach."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -55,6 +57,24 @@ def test_relearning_equals_encoding_the_training_rows_alone(seed):
     assert not np.ptp(np.delete(found[train], shared, axis=1), axis=0).any()
     laid_out = dense(alone.transform(X, warn=False, into=table.schema))
     np.testing.assert_allclose(laid_out[:, shared], found[:, shared], rtol=1e-13)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_folds_matrix_is_a_recoding_of_the_whole(seed):
+    X, encoding, weights = random_table(seed)
+    X = X.with_columns(x=pl.when(pl.col("x") < 0.5).then("x"))
+    table = encode(X, weights + 1, replace(encoding, interactions=False))
+    parts = [(weights + 1) * (np.arange(len(X)) % 3 == k) for k in range(3)]
+    for part, recoding in zip(parts, table.recodings(parts), strict=True):
+        expected = dense(table.relearn(weights + 1 - part))
+        np.testing.assert_allclose(dense(table.matrix @ recoding), expected, atol=1e-13)
+
+
+def test_a_fold_may_be_left_with_no_column():
+    table = encode(pl.DataFrame({"x": [1.0, 1.0, None, 5.0]}))
+    train = np.array([1.0, 1, 0, 0])
+    assert table.relearn(train) is None
+    assert table.recodings([1 - train, train])[0].nnz == 0
 
 
 def test_categories_without_gaps_keep_the_shared_matrix():

@@ -69,6 +69,10 @@ class Quantity(_Learned):
     def labels(self) -> Sequence[str]:
         return [self.title] if self.degree else []
 
+    @property
+    def gap_label(self) -> str:
+        return f"{self.name} is missing"
+
     def entries(self, values: Array) -> Entries:
         gaps = np.isnan(values)
         return Entries(np.where(gaps, self.fill, values) if gaps.any() else values)

@@ -1,5 +1,6 @@
 """A training table as a matrix, and as each fold would have encoded it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +12,7 @@ from taut.support.checks import row_weights
 from taut.support.types import Array
 from taut.tables.cells import QUANTITIES, Source, Table
 from taut.tables.columns import Column, Quantity
-from taut.tables.learning import learn, learn_column, schema_of, summarize_cells
+from taut.tables.learning import Profile, learn, learn_column, merge, schema_of, summarize_cells
 from taut.tables.options import Encoding
 from taut.tables.planning import PROSE, Plan, plan_table
 from taut.tables.schema import Schema
@@ -57,15 +58,29 @@ class EncodedTable:
         """
         if not self._learned_from_rows:
             return None
-        learned: dict[Source, Column | str] = {column.source: column for column in self.schema.columns}
-        for source, summary in summarize_cells(self._learned_from_rows, weights).items():
-            learned[source] = learn_column(source, summary, self.plan.encoding)
-        fold = schema_of(self.plan, learned)
+        fold = self._schema_from(summarize_cells(self._learned_from_rows, weights))
         places = fold.places_in(self.schema)
         lost = np.setdiff1d(np.arange(len(self.schema.feature_names)), places)
         if self._fills(fold) <= self._fills(self.schema) and self._constant(lost, weights > 0):
             return None
         return self._assemble(fold, places)
+
+    def recodings(self, parts: Iterable[Array]) -> list[sparse.csr_array] | None:
+        """For each part of the rows, given by its weights: R such that `matrix @ R` is relearned without it.
+
+        With these, folds that fill gaps differently still share one pass over the rows. `None` if there are
+        no gaps, or if there are interactions, which are not linear in the fills.
+        """
+        if not self._with_gaps or self.schema.interactions:
+            return None
+        profiles = [summarize_cells(self._learned_from_rows, weights) for weights in parts]
+        others = (merge(profiles[:k] + profiles[k + 1 :]) for k in range(len(profiles)))
+        return [self._schema_from(profile).recoding(self.schema) for profile in others]
+
+    def _schema_from(self, profile: Profile) -> Schema:
+        learned: dict[Source, Column | str] = {column.source: column for column in self.schema.columns}
+        learned |= {s: learn_column(s, summary, self.plan.encoding) for s, summary in profile.items()}
+        return schema_of(self.plan, learned)
 
     def _fills(self, schema: Schema) -> set[tuple[Source, float]]:
         return {

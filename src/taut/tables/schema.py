@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from taut.support.errors import unknown
 from taut.support.summary import Summarized, Summary
@@ -17,7 +18,7 @@ from taut.tables.columns import Column, Quantity, Text, Unfamiliar, counted
 from taut.tables.frames import is_frame
 from taut.tables.labels import label_of
 from taut.tables.limits import MAX_FEATURES, require_at_most
-from taut.tables.terms import Term, assemble, interaction, placed, terms_of
+from taut.tables.terms import GAP, Term, assemble, interaction, placed, terms_of
 
 
 class UnfamiliarDataWarning(UserWarning):
@@ -97,6 +98,24 @@ class Schema(Summarized):
     def places_in(self, other: "Schema") -> Array:
         """Where each matrix column is in `other`, a schema that was learned from these rows and more."""
         return np.array([other._place_of.get(key, -1) for key in self._place_of], np.intp)
+
+    def recoding(self, whole: "Schema") -> sparse.csr_array:
+        """R such that `whole`'s matrix @ R is this schema's, laid out as `whole`. Not for interactions.
+
+        `whole` was learned from these rows and more. Another fill adds a multiple of the gaps' indicator.
+        """
+        places = self.places_in(whole)
+        entries = [(place, place, 1.0) for place in places]
+        fills = {c.source: c.fill for c in whole.columns if isinstance(c, Quantity) and c.gaps}
+        for term, (place, *_) in placed(self.terms, places):
+            column = term.columns[0]
+            if isinstance(column, Quantity) and column.source in fills and term.power != GAP:
+                change = column.fill**term.power - fills[column.source] ** term.power
+                entries.append((whole._place_of[column.source, column.gap_label], place, change))
+        rows, columns, values = np.reshape(entries, (-1, 3)).T
+        return sparse.csr_array(
+            (values, (rows.astype(int), columns.astype(int))), (len(whole._place_of),) * 2
+        )
 
     def _places(self, needed: Array | None) -> Array:
         places = np.arange(len(self.feature_names))

@@ -53,7 +53,7 @@ def terms_of(column: Column) -> Iterator[Term]:
         for power in range(2, column.degree + 1):
             yield Term((column,), power, [f"{column.title}^{power}"])
         if column.gaps:
-            yield Term((column,), GAP, [f"{column.name} is missing"])
+            yield Term((column,), GAP, [column.gap_label])
 
 
 def interaction(first: Column, second: Column) -> Term:
