@@ -175,6 +175,7 @@ def test_a_linear_module_with_one_logit_is_logistic_regression():
         ({"epochs": 0}, {}, "epochs must be"),
         ({"module": "mpl"}, {}, "Did you mean 'mlp'"),
         ({"module": "cnn"}, {}, "needs images"),
+        ({"augment": Augment}, {}, "augment must be"),
         ({"augment": True}, {}, "augment needs a batch of images"),
         ({"module": nn.Linear(5, 3)}, {}, "3 outputs"),
         ({"module": nn.Linear(4, 2)}, {}, r"shape \(2, 5\)"),

@@ -146,7 +146,9 @@ class Net(BaseEstimator):
         try:
             train, held_out = hold_out(len(rows), self.validation_fraction, labels, groups, seed)
         except ValueError as error:
-            raise ValueError(f"{error} Early stopping needs that; patience=None turns it off.") from None
+            raise ValueError(
+                f"{error} Early stopping needs that: set patience=None (--patience 0)."
+            ) from None
         return rows[train], rows[held_out]
 
     def _learn_inputs(self, X: Any, rows: Array, weights: Array) -> Any:
@@ -177,7 +179,7 @@ class Net(BaseEstimator):
         augment = self.module == "cnn" if self.augment == "auto" else self.augment
         if augment is None or augment is False:
             return None
-        if augment is not True and not callable(augment):
+        if isinstance(augment, type) or not (augment is True or callable(augment)):
             raise ValueError(f"augment must be True, False, an Augment or a function, not {augment!r}.")
         return Augment() if augment is True else augment
 

@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -71,9 +72,7 @@ def build(module: Any, shape: tuple[int, ...], n_outputs: int, hidden: Any, drop
         raise unknown("module", module, _BUILT_IN)
     make, sizes, usual_rate = _BUILT_IN[module]
     if hidden is not None:
-        sizes = tuple(
-            count(size, "hidden") for size in (hidden if isinstance(hidden, Sequence) else [hidden])
-        )
+        sizes = tuple(count(size, "hidden") for size in (hidden if np.iterable(hidden) else [hidden]))
     if rate and not sizes:
         raise ValueError("dropout acts on hidden units, and hidden has none. Use input_dropout.")
     return make(shape, n_outputs, sizes, usual_rate if rate is None else rate)

@@ -119,7 +119,7 @@ class ImageResult:
                 f"That is not clearly better than always naming the commonest class ({majority:.1%})."
             )
         rows = [
-            (name, one["n_test"], _percent(one["sensitivity"]), _percent(one["specificity"]))
+            (name, f"{one['n_test']:,}", _percent(one["sensitivity"]), _percent(one["specificity"]))
             for name, one in record["classes"].items()
         ]
         return Summary(lines, _HEADER, rows)
