@@ -1,39 +1,22 @@
 """From a dataset to a chosen linear model, and to an honest measure of its error."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from taut.cli.dataset import Dataset
-from taut.cli.grouping import changed
+from taut.cli.grouping import changed, refuse_unused
 from taut.cli.model import Model
 from taut.cli.options import Outputs, Source, Validation
 from taut.cli.output import command_line, publish
+from taut.diagnosis import Assessment, assess_path
 from taut.families import Family, Tweedie
-from taut.linear import Path, PathCurve, Solution, cv_path, fit_path
-from taut.report.linear import HeldOut, LinearResult
-from taut.selection import expected_cost
+from taut.linear import PathCurve, Solution, cv_path, fit_path
+from taut.report.linear import LinearResult
+from taut.selection import expected_cost, resolve_metric
 
 _FOLDS = 10
-
-
-@dataclass
-class _Fit:
-    """The calls that one command makes, with all that they share."""
-
-    data: Dataset
-    arguments: dict[str, Any]
-    splitting: dict[str, Any]
-
-    def path(self, alpha: float | None = None) -> Path:
-        return fit_path(self.data.X, self.data.y, **self.at(alpha))
-
-    def curve(self, alpha: float | None = None) -> PathCurve:
-        return cv_path(self.data.X, self.data.y, **self.splitting, **self.at(alpha))
-
-    def at(self, alpha: float | None) -> dict[str, Any]:
-        return self.arguments | ({} if alpha is None else {"alphas": [alpha], "alpha_min_ratio": None})
 
 
 def fit_dataset(
@@ -55,11 +38,17 @@ def fit_dataset(
         strength = 0.0
     if strength != "cv" and validation.rule != "best":
         raise ValueError("--rule applies only when cross-validation chooses alpha.")
-    fit = _Fit(data, arguments, splitting)
-    solution, curve = _choose(fit, strength, model, validation)
+    if strength != "cv" and model.no_assess:
+        refuse_unused(validation, "when alpha is not cross-validated and --no-assess is given", ["jobs"])
+    insist = strength != "cv" and bool(changed(validation).keys() - {"jobs"})
+    search = _Search(data, arguments, splitting, not model.no_assess, insist)
+    solution, curve, assessment = (
+        search.cross_validated(validation.rule) if strength == "cv" else search.fixed(strength, model.budget)
+    )
     result = LinearResult(
         solution=solution,
         curve=curve,
+        assessment=assessment,
         chosen_by=validation.rule if strength == "cv" else strength if isinstance(strength, str) else "user",
         targets=data.targets,
         reason="as asked" if model.family else data.reason,
@@ -71,9 +60,7 @@ def fit_dataset(
     def page() -> str:
         from taut.report.linear_page import linear_page
 
-        whole = curve if curve is None or strength == "cv" or solution.penalty.name == "none" else fit.curve()
-        result.held_out = curve and _held_out(fit, curve, solution)
-        return linear_page(result, whole, source.file.name, command_line())
+        return linear_page(result, data.y, data.weights, source.file.name, command_line())
 
     metadata = data.metadata | {"costs": costs}
     publish(
@@ -107,46 +94,54 @@ def _default_folds(data: Dataset) -> int:
 
 def _metric(name: str | None, costs: list[list[float]] | None) -> Any:
     if name != "cost":
-        return name or "deviance"
+        return resolve_metric(name or "deviance")
     if costs is None:
         raise ValueError("--metric cost needs --cost.")
     return expected_cost(costs)
 
 
-def _choose(
-    fit: _Fit, strength: float | str, model: Model, validation: Validation
-) -> tuple[Solution, PathCurve | None]:
-    """The model, and its cross-validated score: along the whole grid if that is what chose it."""
-    if strength == "cv":
-        curve = fit.curve()
-        return curve.solution(validation.rule), curve
-    solution = None
-    if isinstance(strength, str):
-        path = fit.path()
-        solution = (
-            path.at(budget=model.budget) if strength == "budget" else path.criterion(strength).solution()
+class _Found(NamedTuple):
+    solution: Solution
+    curve: PathCurve | None = None
+    assessment: Assessment | None = None
+
+
+@dataclass
+class _Search:
+    data: Dataset
+    arguments: dict[str, Any]  # of `fit_path`
+    splitting: dict[str, Any]  # and those that `cv_path` adds
+    assess: bool
+    insist: bool  # the user gave options that only the assessment can honour
+
+    def cross_validated(self, rule: str) -> _Found:
+        assessment = self._assessment(rule=rule)
+        curve = (
+            assessment.curve
+            if assessment
+            else cv_path(self.data.X, self.data.y, **self.splitting, **self.arguments)
         )
-        strength = solution.alpha
-    try:
-        curve = fit.curve(strength)
-    except ValueError as error:  # a fit that needs no folds should not fail for want of them
-        if changed(validation).keys() - {"jobs"}:
-            raise
-        fit.data.notes.append(f"The error could not be cross-validated: {error}")
-        return solution or fit.path(strength)[0], None
-    return solution or curve.solution(), curve
+        return _Found(curve.solution(rule), curve, assessment)
 
+    def fixed(self, strength: float | str, budget: float | None) -> _Found:
+        X, y = self.data.X, self.data.y
+        if isinstance(strength, str):
+            path = fit_path(X, y, **self.arguments)
+            solution = path.at(budget=budget) if strength == "budget" else path.criterion(strength).solution()
+        else:
+            solution = fit_path(X, y, **self.arguments | {"alphas": [strength]})[0]
+        self.arguments["penalty"] = solution.penalty
+        assessment = self._assessment(alpha=solution.alpha)
+        return _Found(solution, assessment and assessment.curve, assessment)
 
-def _held_out(fit: _Fit, curve: PathCurve, solution: Solution) -> HeldOut:
-    data, rows, predicted = fit.data, [], []
-    weights = np.ones(len(data.y)) if data.weights is None else data.weights
-    for train, test in curve.folds[:10]:
-        trained = weights * np.bincount(train, minlength=len(weights))
-        refit = fit_path(
-            data.X, data.y, **fit.at(solution.alpha) | {"sample_weight": trained, "penalty": solution.penalty}
-        )[0]
-        X = data.X[test] if refit.schema is None else refit.schema.transform(data.X[test], warn=False)
-        rows.append(test)
-        predicted.append(refit.predict(X, offset=None if data.offset is None else data.offset[test]))
-    at = np.concatenate(rows)
-    return HeldOut(data.y[at], np.concatenate(predicted), weights[at])
+    def _assessment(self, **choice: Any) -> Assessment | None:
+        """A fit should not fail only because the rows are too few to split once more."""
+        if not self.assess:
+            return None
+        try:
+            return assess_path(self.data.X, self.data.y, **choice, **self.splitting, **self.arguments)
+        except ValueError as error:
+            if self.insist:
+                raise
+            self.data.notes.append(f"The held-out error could not be measured: {error}")
+            return None

@@ -63,6 +63,9 @@ class Model:
         bool, _detail("Penalize in the columns' own units.", None, "--no-standardize")
     ] = False
     no_intercept: Annotated[bool, _detail("Fit no intercept.", None, "--no-intercept")] = False
+    no_assess: Annotated[
+        bool, option("Validation", "Skip the held-out error and the verdict.", None, "--no-assess")
+    ] = False
     tol: Annotated[float, _detail("The certificate to reach (default 1e-6).")] = 1e-6
 
     def strength(self) -> float | str:

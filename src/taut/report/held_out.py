@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from taut.report.linear import HeldOut, LinearResult
+from taut.report.linear import LinearResult
 from taut.report.wording import number
 from taut.selection import Predictions, resolve_metric
 from taut.selection.metrics import cheapest_class
@@ -18,6 +18,14 @@ from taut.support.types import Array
 _MOST_POINTS = 1500
 _MOST_BARS = 15
 _CALIBRATION = "Rows in groups of rising prediction, ± 2 SE. On the line, predictions are right on average."
+
+
+class HeldOut(NamedTuple):
+    """Rows, and what was predicted for them by models that had not seen them."""
+
+    y: Array
+    predicted: Array
+    weights: Array
 
 
 class Chart(NamedTuple):
@@ -30,8 +38,13 @@ class Evidence(NamedTuple):
     charts: list[Chart]
 
 
-def evidence(result: LinearResult, rows: HeldOut) -> Evidence:
-    family, classes = result.solution.family, result.solution.classes
+def evidence(result: LinearResult, y: Array, weights: Array | None) -> Evidence:
+    """`y` and `weights` are those of all rows."""
+    family, classes, found = result.solution.family, result.solution.classes, result.assessment
+    if found is None:
+        return Evidence("", [])
+    at = found.rows
+    rows = HeldOut(y[at], found.predictions, np.ones(len(at)) if weights is None else weights[at])
     rows = HeldOut(*(part[rows.weights > 0] for part in rows))
     if family.couples_rows:
         return _survival(rows, result.targets[0])

@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from taut.diagnosis import Assessment
 from taut.linear import PathCurve, Solution
 from taut.report.wording import listed, number, with_se
 from taut.support.summary import Summary
 from taut.support.types import Array
 
 _MOST_PRINTED = 30
+_ASSESSED = "error", "se", "baseline", "train_error"
 _CHOSEN_BY = {
     "best": "the best score in cross-validation",
     "one_se": "the simplest within one SE of the best in cross-validation",
@@ -22,25 +24,17 @@ _CHOSEN_BY = {
 }
 
 
-class HeldOut(NamedTuple):
-    """Rows, and what was predicted for them by models that had not seen them."""
-
-    y: Array
-    predicted: Array
-    weights: Array
-
-
 @dataclass(kw_only=True)
 class LinearResult:
     solution: Solution
-    curve: PathCurve | None  # it has the solution's alpha among its values
+    curve: PathCurve | None
+    assessment: Assessment | None
     chosen_by: str  # a rule, a criterion, "budget" or "user"
     targets: list[str]
     reason: str  # for the family
     notes: list[str]
     roles: dict[str, str]  # of the columns that are not predictors
     costs: list[list[float]] | None = None
-    held_out: HeldOut | None = None
 
     @cached_property
     def coef(self) -> Array:
@@ -69,16 +63,26 @@ class LinearResult:
         return "MSE" if is_mse else {"c_index": "C-index"}.get(name, name.upper() if len(name) == 3 else name)
 
     @property
-    def score(self) -> tuple[float, float] | None:
-        """The cross-validated score at the solution's alpha, and its standard error."""
-        if self.curve is None:
+    def tuning_score(self) -> tuple[float, float] | None:
+        """The cross-validated score that chose alpha, and its standard error."""
+        if self.curve is None or self.chosen_by not in ("best", "one_se"):
             return None
-        at = np.abs(self.curve.values - self.solution.alpha).argmin()
+        at = self.curve.index(self.chosen_by)
         return self.curve.mean[at], self.curve.se[at]
 
     @property
-    def is_tuned(self) -> bool:
-        return self.chosen_by not in ("user", "budget") or bool(self.curve and self.curve.candidates)
+    def how_assessed(self) -> str:
+        if self.tuning_score:
+            return "nested cross-validation"
+        return "cross-validation" + ", with alpha as chosen from all rows" * (self.chosen_by != "user")
+
+    @property
+    def verdict(self) -> str | None:
+        """With no other alpha to compare, only a lack of signal can be told."""
+        found = self.assessment
+        return (
+            found.verdict if found and (len(found.curve.values) > 1 or found.verdict == "no signal") else None
+        )
 
     @property
     def how_chosen(self) -> str:
@@ -110,9 +114,17 @@ class LinearResult:
             "Rows": f"{solution.n_rows:,}",
             "Features": f"{len(self.ranked):,} in use, of {self.coef.shape[1]:,}",
         }
-        if self.score:
-            label = "Tuning score" if self.is_tuned else "CV error"
-            facts[label] = f"{self.metric} {with_se(*self.score)} ({self.splits})"
+        if found := self.assessment:
+            baseline = f"{number(found.baseline)} with no features"
+            facts["Held out"] = (
+                f"{self.metric} {with_se(found.error, found.se)}, against {baseline} ({self.how_assessed})"
+            )
+        if self.tuning_score:
+            facts["Tuning score"] = (
+                f"{self.metric} {with_se(*self.tuning_score)} ({self.splits}; it chose alpha, so it flatters)"
+            )
+        if found and self.verdict:
+            facts["Verdict"] = f"{self.verdict}. {found.next_step}"
         gap = "duality gap" if solution.family.name == "hinge" else "KKT violation"
         facts["Certificate"] = f"{solution.kkt:.1e} ({gap})"
         lines = [f"{label:<14}{text}" for label, text in facts.items()]
@@ -147,8 +159,10 @@ class LinearResult:
             "alpha": solution.alpha,
             "chosen_by": self.chosen_by,
             "metric": self.curve and self.curve.metric.name,
-            "cv_score": self.score and self.score[0],
-            "cv_se": self.score and self.score[1],
+            "tuning_score": self.tuning_score and self.tuning_score[0],
+            "tuning_se": self.tuning_score and self.tuning_score[1],
+            "held_out": self.assessment and {name: getattr(self.assessment, name) for name in _ASSESSED},
+            "verdict": self.verdict,
             "kkt": solution.kkt,
             "df": solution.df,
             "deviance_explained": solution.deviance_explained,

@@ -6,11 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from taut.linear import PathCurve
-from taut.report.held_out import Evidence, evidence
+from taut.report.held_out import evidence
 from taut.report.linear import LinearResult, described
 from taut.report.page import figure, render
 from taut.report.wording import listed, number, with_se
 from taut.support import style
+from taut.support.types import Array
 
 _MOST_COEFFICIENTS, _MOST_COLUMNS = 500, 500
 _ROLES = {
@@ -32,10 +33,9 @@ class Coefficient(NamedTuple):
     bar: float  # as a share of the largest effect
 
 
-def linear_page(result: LinearResult, curve: PathCurve | None, file: str, command: str) -> str:
-    """`curve` is for the pictures, and runs over the whole grid even if the user gave alpha."""
-    solution, coefficients = result.solution, _coefficients(result)
-    found = evidence(result, result.held_out) if result.held_out else Evidence("", [])
+def linear_page(result: LinearResult, y: Array, weights: Array | None, file: str, command: str) -> str:
+    solution, curve, coefficients = result.solution, result.curve, _coefficients(result)
+    found = evidence(result, y, weights)
     target = result.targets[1] if solution.family.couples_rows else listed(result.targets)
     model = f"{described(solution.family)} {described(solution.penalty)}"
     return render(
@@ -47,7 +47,7 @@ def linear_page(result: LinearResult, curve: PathCurve | None, file: str, comman
         result=result,
         kept=_kept(result),
         strongest=_strongest(result, coefficients),
-        error=found.sentence,
+        error=found.sentence or _against_baseline(result),
         facts=_facts(result),
         tuning=_tuning_figures(result, curve) if curve and len(curve.values) > 1 else None,
         coefficients=coefficients,
@@ -98,11 +98,30 @@ def _strongest(result: LinearResult, coefficients: list[Coefficient]) -> dict[st
     return groups
 
 
+def _against_baseline(result: LinearResult) -> str:
+    found = result.assessment
+    if found is None or not found.baseline:
+        return ""
+    change = found.error / found.baseline - 1
+    return (
+        f"On rows that it had not seen, its {result.metric} was {abs(change):.1%} "
+        f"{'higher' if change > 0 else 'lower'} than that of a model with no features."
+    )
+
+
 def _facts(result: LinearResult) -> list[tuple[str, Any, str]]:
     solution, facts = result.solution, []
-    if result.score:
-        label = "Tuning score" if result.is_tuned else "Cross-validated"
-        facts.append((label, with_se(*result.score), f"{result.metric}, {result.splits}"))
+    if found := result.assessment:
+        remark = f"by {result.how_assessed}; {number(found.baseline)} with no features"
+        facts.append((f"Held-out {result.metric}", with_se(found.error, found.se), remark))
+    if result.tuning_score:
+        facts.append(
+            (
+                "Tuning score",
+                with_se(*result.tuning_score),
+                f"{result.splits}; it chose alpha, so it flatters",
+            )
+        )
     return [
         *facts,
         ("Strength (alpha)", number(solution.alpha), result.how_chosen),
