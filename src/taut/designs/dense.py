@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from taut.designs.design import Design, read_only
+from taut.designs.design import Design, read_only, share_count
 from taut.kernels import dense, products
+from taut.support.memory import recyclable
+from taut.support.threads import parallel_map
 from taut.support.types import Array
 
 _TILE_ENTRIES = 1 << 18  # enough for BLAS to reach full speed; small beside any large input
@@ -16,7 +18,6 @@ class Dense(Design):
 
     is_sparse = False
     _predict = staticmethod(products.dense_predict)
-    _correlate = staticmethod(products.dense_correlate)
 
     def __init__(self, matrix: Array) -> None:
         self.n_rows, self.n_columns = matrix.shape
@@ -33,6 +34,17 @@ class Dense(Design):
     def matrix(self) -> Array:
         return self._lines.T if self._transposed else self._lines
 
+    def _correlate(self, start: int, values: Array, out: Array) -> None:
+        arguments = *self._stored, self.centre, self.multiplier, start, values, out
+        p, shares = self.n_columns, share_count(self.n_columns * values.shape[1] * -(-len(values) // 8))
+        if shares == 1 or p < 8 * shares:
+            products.dense_correlate(*arguments, 0, p)
+        else:
+            parallel_map(
+                lambda k: products.dense_correlate(*arguments, p * k // shares, p * (k + 1) // shares),
+                range(shares),
+            )
+
     def _stored_row(self, row: int) -> Array:
         return self.matrix[row].astype(np.float64)
 
@@ -43,7 +55,7 @@ class Dense(Design):
 
     def tile(self, rows: slice, row_scale: Array, columns: Array, dtype: type = np.float64) -> Array:
         shape = (len(row_scale), len(columns))
-        out: Array = np.empty(shape[::-1] if self._transposed else shape, dtype)
+        out = recyclable(shape[::-1] if self._transposed else shape, dtype)
         dense.standardized_tile(
             *self._stored, rows.start, row_scale, columns, self.centre, self.multiplier, out
         )
@@ -82,7 +94,7 @@ class Dense(Design):
         return Dense(self.matrix.T).sum_over_rows(of_block, self.entries * self.n_rows / 16, most)
 
     def take_columns(self, columns: Array, recent: "tuple[Array, Any] | None" = None) -> Design:
-        lines = np.empty((len(columns), self.n_rows), self._lines.dtype)
+        lines = recyclable((len(columns), self.n_rows), self._lines.dtype)
         missing = np.arange(len(columns))
         if recent is not None and len(recent[0]) and not self._transposed:  # a column of C order is scattered
             at = np.searchsorted(recent[0][:-1], columns)

@@ -9,7 +9,7 @@ import numpy as np
 from taut.support.threads import free_threads, parallel_map, stop_if_cancelled
 from taut.support.types import Array
 
-_WORTH_A_THREAD = 400_000  # multiplications by a lane vector; less is done before another thread wakes
+_WORTH_A_THREAD = 600_000  # multiplications by a lane vector; less is done before another thread wakes
 
 
 class Design(ABC):
@@ -50,10 +50,9 @@ class Design(ABC):
     ) -> Array:
         """Add up `function` over blocks of at most `most_rows` rows, on several threads if `cost` repays it."""
         n = self.n_rows
-        shares = min(free_threads(), n, int(cost // _WORTH_A_THREAD))
-        if shares <= 1 and (most_rows is None or n <= most_rows):
+        shares = min(share_count(cost), n)
+        if shares == 1 and (most_rows is None or n <= most_rows):
             return function(slice(0, n))
-        shares = max(shares, 1)
 
         def add_share(share: int) -> Array:
             first, last = n * share // shares, n * (share + 1) // shares
@@ -83,12 +82,13 @@ class Design(ABC):
             cost = self.entries * -(-len(values) // 8)
             return self.sum_over_rows(lambda some: self.correlate(values[:, some], some), cost)
         out = np.empty((len(values), self.n_columns + 1))
-        values = np.ascontiguousarray(values)
-        self._correlate(*self._stored, self.centre, self.multiplier, rows.start, values, out)
+        self._correlate(rows.start, np.ascontiguousarray(values), out)
         return out
 
     _predict: Callable[..., None]
-    _correlate: Callable[..., None]
+
+    @abstractmethod
+    def _correlate(self, start: int, values: Array, out: Array) -> None: ...
 
     @property
     @abstractmethod
@@ -136,6 +136,11 @@ class Design(ABC):
     @abstractmethod
     def shifted(self, shift: Array) -> "Design":
         """A copy with `shift` taken from the stored columns."""
+
+
+def share_count(cost: float) -> int:
+    """Among how many threads to share work of this cost."""
+    return 1 if cost < 2 * _WORTH_A_THREAD else min(free_threads(), int(cost // _WORTH_A_THREAD))
 
 
 def read_only(array: Array) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 
 from taut.designs.design import Design, read_only
 from taut.kernels import products, sparse
+from taut.support.memory import recyclable
 from taut.support.types import Array
 
 
@@ -14,14 +15,13 @@ class Sparse(Design):
 
     is_sparse = True
     _predict = staticmethod(products.sparse_predict)
-    _correlate = staticmethod(products.sparse_correlate)
 
     def __init__(self, data: Array, indices: Array, indptr: Array, n_columns: int) -> None:
         self._arrays = data, indices, indptr
         self.n_rows, self.n_columns = len(indptr) - 1, n_columns
         self.entries, self.nbytes = len(data), data.nbytes + indices.nbytes
         self.centre, self.multiplier = np.zeros(n_columns), np.ones(n_columns)
-        self._counts: list[Array] = []  # entries in each column; shared with standardized views
+        self._counts: list[Array] = []  # entries in each column, once known; shared with standardized views
 
     @classmethod
     def of(cls, matrix: Any) -> "Sparse":
@@ -44,6 +44,9 @@ class Sparse(Design):
         data, indices, indptr = self._arrays
         indptr = indptr.astype(np.int32) if len(data) < 2**31 else indptr
         return csr_array((data, indices.view(np.int32), indptr), shape=(self.n_rows, self.n_columns))
+
+    def _correlate(self, start: int, values: Array, out: Array) -> None:
+        products.sparse_correlate(*self._stored, self.centre, self.multiplier, start, values, out)
 
     def _stored_row(self, row: int) -> Array:
         data, indices, indptr = self._arrays
@@ -77,7 +80,8 @@ class Sparse(Design):
         places = self._places(a), self._places(b)
 
         def of_block(rows: slice) -> Array:
-            raw = np.zeros((len(a), len(b)))
+            raw = recyclable((len(a), len(b)))
+            raw.fill(0.0)
             sparse.raw_gram(*self._stored, rows.start, weights[rows], *places, upper, raw)
             return raw
 
@@ -87,7 +91,7 @@ class Sparse(Design):
         return np.ascontiguousarray(raw[: len(wanted[0]), : len(wanted[1])])
 
     def gram_cost(self) -> float:
-        return self.entries * (3 + 2 * self.entries / self.n_rows) + 4 * self.n_columns**2
+        return self.entries * (4 + self.entries / self.n_rows / 3) + 2 * self.n_columns**2
 
     def row_gram(self, column_scale: Array) -> Array:
         scale = self.multiplier * column_scale
@@ -97,11 +101,12 @@ class Sparse(Design):
 
     def take_columns(self, columns: Array, recent: "tuple[Array, Any] | None" = None) -> Design:
         if not self._counts:
-            self._counts.append(np.bincount(self._arrays[1], minlength=self.n_columns))
-        size = self._counts[0][columns].sum()
-        data, indices = np.empty(size + 1), np.empty(size + 1, np.uint32)
+            self._counts.append(sparse.column_counts(self._stored[1], self.n_columns))
+        size = int(self._counts[0][columns].sum())
+        data, indices = recyclable((size + 1,)), recyclable((size + 1,), np.uint32)
         indptr = np.zeros(self.n_rows + 1, np.int64)
-        sparse.keep_columns(*self._stored, self._places(columns), data, indices, indptr)
+        if size:
+            sparse.keep_columns(*self._stored, self._places(columns), data, indices, indptr)
         taken = Sparse(data[:size], indices[:size], indptr, len(columns))
         return taken.standardized(self.centre[columns], self.multiplier[columns])
 

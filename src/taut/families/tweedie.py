@@ -9,6 +9,11 @@ from taut.support.checks import require
 from taut.support.types import Array
 
 
+def _box_cox(log_ratio: Array, power: float) -> Array:
+    """(ratio**power - 1) / power, as a new array."""
+    return np.expm1(power * log_ratio) / power if power else log_ratio.copy()
+
+
 @dataclass(frozen=True)
 class Tweedie(Family):
     """Variance proportional to mean**power, for a power from 1 (Poisson) to 2 (gamma)."""
@@ -52,10 +57,12 @@ class Tweedie(Family):
         # In terms of the log ratio of mean to y, which does not cancel when counts are huge.
         up, down = 2 - self.power, 1 - self.power
         positive = y > 0
-        ratio = eta - np.log(np.where(positive, y, 1.0))
-        rising = np.expm1(up * ratio) / up if up else ratio
-        falling = np.expm1(down * ratio) / down if down else ratio
-        return np.where(positive, y**up * (rising - falling), rising + 1 / up if up else 0.0)
+        safe = np.where(positive, y, 1.0)
+        ratio = eta - np.log(safe)
+        loss = _box_cox(ratio, up)
+        loss -= positive * _box_cox(ratio, down)
+        loss *= safe**up
+        return loss + ~positive / up if up else loss
 
     def gradient(self, y: Array, eta: Array) -> Array:
         rising, falling = self._terms(y, eta)
@@ -63,6 +70,8 @@ class Tweedie(Family):
 
     def curvature(self, y: Array, eta: Array) -> Array:
         rising, falling = self._terms(y, eta)
+        if self.power == 1:
+            return rising
         return (2 - self.power) * rising + (self.power - 1) * falling
 
 

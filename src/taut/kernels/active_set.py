@@ -6,16 +6,29 @@ another coefficient reaches zero, so rank loss needs no separate case.
 """
 
 import numpy as np
+from numpy import uint64
 
 from taut.kernels.cholesky import delete, extend, solve
-from taut.kernels.compile import kernel, subroutine
-from taut.kernels.penalties import FACTOR, L1, L2, LOWER, UNIT, UPPER, divisor, least_subgradient
+from taut.kernels.compile import formula, kernel, subroutine
+from taut.kernels.penalties import (
+    FACTOR,
+    GROUP_WEIGHT,
+    L1,
+    L2,
+    LOWER,
+    UNIT,
+    UPPER,
+    divisor,
+    least_subgradient,
+)
 from taut.kernels.vectors import add_product, copy
-from taut.support.types import Array
+from taut.support.types import Array, Numbers
 
 SIZE, FACTORED_ALPHA, DAMPING = range(3)  # entries of `state`
-_L1, _L2, _SLACK, _GRADIENT, _RESIDUAL, _SIDE, _STEP, _RIGHT, _DIRECTION, _SPARE = range(10)  # rows of `work`
-WORK_ROWS = 10
+_L1, _L2, _PER_SLACK, _GRADIENT, _RESIDUAL, _SIDE, _STEP, _RIGHT, _DIRECTION, _LIMIT, _SPARE = range(
+    11
+)  # rows of `work`
+WORK_ROWS = 11
 _MOST_ROUNDS = 400
 
 
@@ -36,7 +49,7 @@ def _factor_new(
         for a in range(size):
             row, target = gram[order[a]], factor[a]
             for b in range(max(a, done), size):
-                target[np.uint64(b)] = row[np.uint64(order[np.uint64(b)])]
+                target[uint64(b)] = row[uint64(order[uint64(b)])]
             if a >= done:
                 j = order[a]
                 target[a] += ridge * state[FACTORED_ALPHA] * table[FACTOR, j] * table[UNIT, j] ** 2
@@ -77,12 +90,10 @@ def _match_support(table: Array, coef: Array, order: Array, factor: Array, state
     return size
 
 
-@subroutine
-def _limit(table: Array, work: Array, j: int, direction: float) -> float:
-    """Where coordinate j stops when it moves in `direction`: at a bound, or at the penalty's kink."""
-    if work[_L1, j] > 0 and work[_SIDE, j] * direction < 0:
-        return 0.0
-    return table[UPPER, j] if direction > 0 else table[LOWER, j]
+@formula
+def _limit(direction: float, side: float, lower: float, upper: float) -> float:
+    """Where a coordinate stops that moves in `direction`: at a bound, or at the kink if it is on a `side`."""
+    return 0.0 if side * direction < 0 else upper if direction > 0 else lower
 
 
 @subroutine
@@ -90,7 +101,7 @@ def _descend_face(
     table: Array, coef: Array, order: Array, scalars: Array, factor: Array, state: Array, work: Array
 ) -> None:
     """Take the Newton step on the active set. Drop what reaches a limit on the way, and go on without it."""
-    right, direction, step = work[_RIGHT], work[_DIRECTION], work[_STEP]
+    right, direction, step, limits = work[_RIGHT], work[_DIRECTION], work[_STEP], work[_LIMIT]
     for a in range(int(state[SIZE])):
         right[a] = -work[_RESIDUAL, order[a]]
     copy(coef, step)
@@ -100,18 +111,21 @@ def _descend_face(
         solve(scalars, factor, size, direction)
         length = 1.0
         for a in range(size):
-            if direction[a] != 0:
-                length = min(
-                    length, (_limit(table, work, order[a], direction[a]) - coef[order[a]]) / direction[a]
-                )
+            j = uint64(order[a])
+            limits[a] = _limit(
+                direction[a], work[_SIDE, j] * (work[_L1, j] > 0), table[LOWER, j], table[UPPER, j]
+            )
+            room = limits[a] - coef[j]
+            if abs(room) < length * abs(direction[a]):
+                length = room / direction[a]
         for a in range(size - 1, -1, -1):
-            j, limit = order[a], _limit(table, work, order[a], direction[a])
+            j, move, limit = uint64(order[a]), length * direction[a], limits[a]
             right[a] *= 1 - length
-            if direction[a] != 0 and (limit - coef[j]) / direction[a] <= length * (1 + 1e-14):
+            if abs(limit - coef[j]) <= abs(move) * (1 + 1e-14) and direction[a] != 0:
                 coef[j] = limit
                 _drop(a, order, factor, state, work)
             else:
-                coef[j] += length * direction[a]
+                coef[j] += move
         if length == 1 or state[SIZE] == size:
             break
     for j in range(len(coef)):
@@ -126,12 +140,12 @@ def _violations(table: Array, coef: Array, work: Array) -> tuple[float, float]:
         smooth, side = work[_GRADIENT, j] + work[_L2, j] * coef[j], work[_SIDE, j]
         if side != 0:
             work[_RESIDUAL, j] = smooth + side * work[_L1, j]
-            active = max(active, abs(work[_RESIDUAL, j]) / work[_SLACK, j])
+            active = max(active, abs(work[_RESIDUAL, j]) * work[_PER_SLACK, j])
         else:
             work[_RESIDUAL, j] = least_subgradient(
                 smooth, coef[j], work[_L1, j], table[LOWER, j], table[UPPER, j]
             )
-            inactive = max(inactive, abs(work[_RESIDUAL, j]) / work[_SLACK, j])
+            inactive = max(inactive, abs(work[_RESIDUAL, j]) * work[_PER_SLACK, j])
     return active, inactive
 
 
@@ -143,7 +157,7 @@ def _admit(coef: Array, worst: float, order: Array, size: int, work: Array) -> i
         level = max(level / 2, 1.0) if level > worst / 64 else 1.0
         for j in range(len(coef)):
             residual = work[_RESIDUAL, j]
-            if work[_SIDE, j] == 0 and abs(residual) > level * work[_SLACK, j] and size < most:
+            if work[_SIDE, j] == 0 and abs(residual) * work[_PER_SLACK, j] > level and size < most:
                 work[_SIDE, j] = np.sign(coef[j] if coef[j] != 0 else -residual)
                 order[size] = j
                 size += 1
@@ -152,14 +166,15 @@ def _admit(coef: Array, worst: float, order: Array, size: int, work: Array) -> i
 
 @kernel
 def minimize(
-    gram: Array, shape: Array, table: Array, alphas: Array, floor: float, slack: Array,
-    anchor: Array, anchor_gradient: Array, coef: Array, chained: bool,
+    gram: Array, shape: Numbers, table: Array, alphas: Array, floor: float, slack: Array,
+    anchor: Array, anchor_gradient: Array, coef: Array, chained: bool, verify: bool,
     order: Array, scalars: Array, factor: Array, state: Array, work: Array,
 ) -> None:  # fmt: skip
     """Solve each lane, whose quadratic has `anchor_gradient` at `anchor`, to a certificate of `slack`.
 
     `coef` holds feasible starts and receives the answers. A `chained` lane starts at the one before.
-    With a single anchor, all lanes share it.
+    With a single anchor, all lanes share it. A caller that will check the answer anyway need not `verify`
+    a full step, which saves a product.
     """
     gradient, step = work[_GRADIENT], work[_STEP]
     for lane in range(len(alphas)):
@@ -169,7 +184,10 @@ def minimize(
         for j in range(len(b)):
             scale = alpha * table[FACTOR, j] * table[UNIT, j]
             work[_L1, j], work[_L2, j] = scale * shape[L1], scale * table[UNIT, j] * shape[L2]
-            work[_SLACK, j] = slack[lane] * divisor(shape, table, j, alpha, floor)
+            work[_PER_SLACK, j] = 1 / (
+                slack[lane]
+                * divisor(shape, table[FACTOR, j], table[UNIT, j], table[GROUP_WEIGHT, j], alpha, floor)
+            )
             step[j] = b[j] - anchor[own, j]
         if own == lane or not chained:
             copy(anchor_gradient[own], gradient)
@@ -190,5 +208,7 @@ def minimize(
                 previous = active
             _factor_new(gram, table, shape[L2], order, size, scalars, factor, state)
             _descend_face(table, b, order, scalars, factor, state, work)
+            if not verify and inactive <= 1 and size == state[SIZE]:
+                break
             add_product(gram, step, gradient)
             size = int(state[SIZE])

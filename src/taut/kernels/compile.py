@@ -39,6 +39,11 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
+def formula(function: Function) -> Function:
+    """Compile a function for inner loops, which is inlined. Give it no arrays: each would be reference-counted."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
 def subroutine(function: Function) -> Function:
     """Compile a function that only kernels call. Without a Python wrapper it compiles faster."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))

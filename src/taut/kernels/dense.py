@@ -86,11 +86,20 @@ def copy_columns(x: Array, transposed: bool, columns: Array, out: Array, places:
 
 
 @kernel
-def column_peaks(block: Array) -> Array:
-    """The largest magnitude in each column."""
+def column_peaks(block: Array, row_scale: Array) -> Array:
+    """The largest magnitude in each column, with each row times its scale."""
     peaks = np.zeros(block.shape[1])
-    for row in block:
+    for i in range(len(block)):
+        row, scale = block[i], row_scale[i]
         for j in range(len(row)):
-            size = abs(row[j])
-            peaks[j] = size if size > peaks[j] else peaks[j]
+            peaks[j] = max(peaks[j], abs(row[j]) * scale)
     return peaks
+
+
+@kernel
+def submatrix(matrix: Array, index: Array, out: Array) -> None:
+    """out = matrix[index][:, index], without the copy between."""
+    for a in range(len(index)):
+        row, target = matrix[index[a]], out[a]
+        for b in range(len(index)):
+            target[b] = row[uint64(index[b])]

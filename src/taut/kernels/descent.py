@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from taut.kernels.compile import kernel, subroutine
+from taut.kernels.compile import formula, kernel, subroutine
 from taut.kernels.penalties import (
     ELASTIC,
     FACTOR,
@@ -22,7 +22,7 @@ from taut.kernels.penalties import (
     scalar,
 )  # fmt: skip
 from taut.kernels.vectors import add_multiple, add_product, anderson, copy, remember
-from taut.support.types import Array
+from taut.support.types import Array, Numbers
 
 _HISTORY = 6  # sweeps between extrapolations
 _GROUP_STEPS = 3  # proximal steps on a group's own block for each visit
@@ -51,7 +51,7 @@ def _power_root(strength: float, q: float, target: float, curvature: float) -> f
 
 @subroutine
 def _best_size(
-    shape: Array, strength: float, target: float, curvature: float, most: float, at_zero: bool
+    shape: Numbers, strength: float, target: float, curvature: float, most: float, at_zero: bool
 ) -> float:
     """The u in [0, most] that minimizes curvature * (u - target)**2 / 2 + penalty(u)."""
     kind, k = shape[KIND], shape[PARAMETER]
@@ -61,6 +61,8 @@ def _best_size(
     if kind == ELASTIC:
         return min(excess / (curvature + strength * shape[L2]), most)
     if kind == POWER:
+        if k < 1 and curvature * target ** (2 - k) < strength:  # well inside the region where zero is best
+            return 0.0
         root = min(_power_root(strength, k, target, curvature), most)
         if k > 1:
             return root
@@ -86,23 +88,28 @@ def _best_size(
     return best
 
 
-@subroutine
+@formula
 def _prox(
-    shape: Array, table: Array, j: int, alpha: float, coef: float, gradient: float, curvature: float
+    shape: Numbers,
+    strength: float,
+    unit: float,
+    lower: float,
+    upper: float,
+    coef: float,
+    gradient: float,
+    curvature: float,
 ) -> float:
-    unit, target = table[UNIT, j], coef - gradient / curvature
-    most = unit * (table[UPPER, j] if target > 0 else -table[LOWER, j])
-    size = _best_size(
-        shape, alpha * table[FACTOR, j], unit * abs(target), curvature / unit**2, most, coef == 0
-    )
+    target = coef - gradient / curvature
+    most = unit * (upper if target > 0 else -lower)
+    size = _best_size(shape, strength, unit * abs(target), curvature / unit**2, most, coef == 0)
     if size == most:
-        return table[UPPER, j] if target > 0 else table[LOWER, j]
+        return upper if target > 0 else lower
     return size / unit if target > 0 else -size / unit
 
 
 @subroutine
 def _group_prox(
-    shape: Array, table: Array, members: Array, alpha: float, curvature: float, coef: Array, gradient: Array
+    shape: Numbers, table: Array, members: Array, alpha: float, curvature: float, coef: Array, gradient: Array
 ) -> None:
     """Step a group's `coef` in place. `curvature` is in the units that the group's norm measures."""
     squares = 0.0
@@ -125,7 +132,7 @@ def _group_prox(
 
 @kernel
 def proximal_step(
-    shape: Array,
+    shape: Numbers,
     table: Array,
     blocks: Array,
     alphas: Array,
@@ -139,7 +146,8 @@ def proximal_step(
         alpha, b, g, h, start = alphas[lane], coef[lane], gradient[lane], curvature[lane], np.int64(0)
         for j in range(len(b)):
             if table[GROUP_WEIGHT, j] == 0:
-                out[lane, j] = _prox(shape, table, j, alpha, b[j], g[j], h[j])
+                strength, lower, upper = alpha * table[FACTOR, j], table[LOWER, j], table[UPPER, j]
+                out[lane, j] = _prox(shape, strength, table[UNIT, j], lower, upper, b[j], g[j], h[j])
         while start < blocks.shape[1]:
             members = blocks[0, start : group_end(blocks, start)]
             start += len(members)
@@ -171,7 +179,7 @@ def _group_curvatures(gram: Array, table: Array, blocks: Array) -> Array:
 @subroutine
 def _sweep(
     gram: Array,
-    shape: Array,
+    shape: Numbers,
     table: Array,
     blocks: Array,
     bounds: Array,
@@ -182,7 +190,8 @@ def _sweep(
 ) -> None:
     for j in range(len(coef)):
         if table[GROUP_WEIGHT, j] == 0 and gram[j, j] > 0:
-            new = _prox(shape, table, j, alpha, coef[j], gradient[j], gram[j, j])
+            strength, lower, upper = alpha * table[FACTOR, j], table[LOWER, j], table[UPPER, j]
+            new = _prox(shape, strength, table[UNIT, j], lower, upper, coef[j], gradient[j], gram[j, j])
             if new != coef[j]:
                 add_multiple(gradient, new - coef[j], gram[j])
                 coef[j] = new
@@ -214,7 +223,7 @@ def _sweep(
 
 @subroutine
 def _move_if_lower(
-    gram: Array, shape: Array, table: Array, blocks: Array, alpha: float,
+    gram: Array, shape: Numbers, table: Array, blocks: Array, alpha: float,
     coef: Array, gradient: Array, trial: Array, trial_gradient: Array,
 ) -> None:  # fmt: skip
     """Move to `trial`, cut back to the signs and bounds of `coef`, if that lowers the objective."""
@@ -236,7 +245,7 @@ def _move_if_lower(
 
 @kernel
 def minimize(
-    gram: Array, shape: Array, table: Array, blocks: Array, alpha: float, floor: float, slack: float,
+    gram: Array, shape: Numbers, table: Array, blocks: Array, alpha: float, floor: float, slack: float,
     most_sweeps: int, coef: Array, gradient: Array,
 ) -> bool:  # fmt: skip
     """Descend from `coef`, where the quadratic has `gradient`, updating both. True once within `slack`."""

@@ -8,8 +8,8 @@ a group ends. It is empty when there are no groups.
 
 import numpy as np
 
-from taut.kernels.compile import kernel, subroutine
-from taut.support.types import Array
+from taut.kernels.compile import formula, kernel, subroutine
+from taut.support.types import Array, Numbers
 
 KIND, L1, L2, PARAMETER, GROUPED = range(5)  # entries of `shape`
 ELASTIC, POWER, MCP, SCAD = range(4)  # kinds
@@ -17,8 +17,8 @@ FACTOR, UNIT, LOWER, UPPER, GROUP_WEIGHT = range(5)  # rows of `table`
 _TINY = 1e-300  # where a power above 1 has a minimum too small to store, zero stands for it
 
 
-@subroutine
-def scalar(shape: Array, strength: float, size: float) -> tuple[float, float, float]:
+@formula
+def scalar(shape: Numbers, strength: float, size: float) -> tuple[float, float, float]:
     """The penalty's value, slope and second derivative at `size`; at 0, from the right."""
     kind, k = shape[KIND], shape[PARAMETER]
     if strength == 0:
@@ -43,7 +43,7 @@ def scalar(shape: Array, strength: float, size: float) -> tuple[float, float, fl
     return top, 0.0, 0.0
 
 
-@subroutine
+@formula
 def least_subgradient(gradient: float, coef: float, slope: float, lower: float, upper: float) -> float:
     """The objective's subgradient nearest to zero, for a penalty whose slope away from zero is `slope`."""
     rising = gradient + (slope if coef >= 0 else -slope)
@@ -70,17 +70,18 @@ def group_norm(table: Array, members: Array, coef: Array) -> float:
     return np.sqrt(total)
 
 
-@subroutine
-def divisor(shape: Array, table: Array, j: int, alpha: float, floor: float) -> float:
-    """What the certificate divides coordinate j's violation by."""
-    if table[FACTOR, j] == 0:
-        return max(alpha * (shape[L1] + shape[GROUPED]), floor)
-    return max(alpha * (shape[L1] + table[GROUP_WEIGHT, j]) * table[FACTOR, j] * table[UNIT, j], floor)
+@formula
+def divisor(
+    shape: Numbers, factor: float, unit: float, group_weight: float, alpha: float, floor: float
+) -> float:
+    """What the certificate divides a coordinate's violation by."""
+    share = shape[L1] + shape[GROUPED] if factor == 0 else (shape[L1] + group_weight) * factor * unit
+    return max(alpha * share, floor)
 
 
 @subroutine
 def lane_residual(
-    shape: Array,
+    shape: Numbers,
     table: Array,
     blocks: Array,
     alpha: float,
@@ -97,7 +98,9 @@ def lane_residual(
     worst, start = 0.0, np.int64(0)
     if blocks.shape[1] == 0:
         for j in range(len(coef)):
-            share = abs(out[j]) / divisor(shape, table, j, alpha, floor)
+            share = abs(out[j]) / divisor(
+                shape, table[FACTOR, j], table[UNIT, j], table[GROUP_WEIGHT, j], alpha, floor
+            )
             worst = max(worst, share) if share == share else np.inf
     while start < blocks.shape[1]:
         members = blocks[0, start : group_end(blocks, start)]
@@ -115,14 +118,17 @@ def lane_residual(
                 slope = unit * scalar(shape, alpha * table[FACTOR, j], unit * abs(coef[j]))[1]
                 slope += strength * (table[FACTOR, j] * unit) ** 2 * abs(coef[j]) / norm
                 out[j] = gradient[j] + (slope if coef[j] > 0 else -slope)
-            squares += (out[j] / divisor(shape, table, j, alpha, floor)) ** 2
+            squares += (
+                out[j]
+                / divisor(shape, table[FACTOR, j], table[UNIT, j], table[GROUP_WEIGHT, j], alpha, floor)
+            ) ** 2
         worst = max(worst, np.sqrt(squares)) if squares == squares else np.inf
     return worst
 
 
 @kernel
 def residuals(
-    shape: Array,
+    shape: Numbers,
     table: Array,
     blocks: Array,
     alphas: Array,
@@ -139,7 +145,7 @@ def residuals(
 
 
 @subroutine
-def lane_value(shape: Array, table: Array, blocks: Array, alpha: float, coef: Array) -> float:
+def lane_value(shape: Numbers, table: Array, blocks: Array, alpha: float, coef: Array) -> float:
     total, start = 0.0, np.int64(0)
     for j in range(len(coef)):
         total += scalar(shape, alpha * table[FACTOR, j], table[UNIT, j] * abs(coef[j]))[0]
@@ -151,13 +157,13 @@ def lane_value(shape: Array, table: Array, blocks: Array, alpha: float, coef: Ar
 
 
 @kernel
-def values(shape: Array, table: Array, blocks: Array, alphas: Array, coef: Array, out: Array) -> None:
+def values(shape: Numbers, table: Array, blocks: Array, alphas: Array, coef: Array, out: Array) -> None:
     for lane in range(len(alphas)):
         out[lane] = lane_value(shape, table, blocks, alphas[lane], coef[lane])
 
 
 @kernel
-def bends(shape: Array, table: Array, alphas: Array, coef: Array, out: Array) -> None:
+def bends(shape: Numbers, table: Array, alphas: Array, coef: Array, out: Array) -> None:
     """The second derivatives of the part that is not grouped."""
     for lane in range(len(alphas)):
         for j in range(coef.shape[1]):

@@ -77,11 +77,12 @@ def _to_lanes(vectors: Array, lane: int, count: int) -> Array:
 
 
 @subroutine
-def _from_lanes(table: Array, lane: int, count: int, out: Array) -> None:
-    for start in range(0, count, 256):
+def _from_lanes(table: Array, lane: int, start: int, stop: int, out: Array) -> None:
+    for first in range(0, stop - start, 256):
         for k in range(min(LANES, len(out) - lane)):
-            for i in range(start, min(start + 256, count)):
-                out[uint64(lane + k), uint64(i)] = table[uint64(i * LANES + k)]
+            target = out[lane + k, start:]
+            for i in range(first, min(first + 256, stop - start)):
+                target[uint64(i)] = table[uint64(i * LANES + k)]
 
 
 @subroutine
@@ -103,20 +104,29 @@ def _unscaled(coef: Array, lane: int, centre: Array, multiplier: Array) -> tuple
 def _finish_predictor(table: Array, base: Array, lane: int, out: Array) -> None:
     for i in range(out.shape[1]):
         store(table, i, add_scaled(load(table, i), 1.0, load(base, 0)))
-    _from_lanes(table, lane, out.shape[1], out)
+    _from_lanes(table, lane, np.int64(0), out.shape[1], out)
+
+
+@subroutine
+def _sum_lanes(table: Array, count: int) -> Array:
+    total, sums = zero(), _table(1)
+    for i in range(count):
+        total = add_scaled(total, 1.0, load(table, i))
+    store(sums, 0, total)
+    return sums
 
 
 @subroutine
 def _finish_correlation(
-    table: Array, values: Array, n: int, centre: Array, multiplier: Array, lane: int, out: Array
+    table: Array, sums: Array, centre: Array, multiplier: Array, first: int, last: int, lane: int, out: Array
 ) -> None:
-    total = zero()
-    for i in range(n):
-        total = add_scaled(total, 1.0, load(values, i))
-    for j in range(len(centre)):
-        store(table, j, add_scaled(zero(), multiplier[j], add_scaled(load(table, j), -centre[j], total)))
-    store(table, len(centre), total)
-    _from_lanes(table, lane, len(centre) + 1, out)
+    """Standardize the raw products of columns `first` to `last`, and follow the last with the intercept's."""
+    total = load(sums, 0)
+    for j in range(last - first):
+        centred = add_scaled(load(table, j), -centre[uint64(first + j)], total)
+        store(table, j, add_scaled(zero(), multiplier[uint64(first + j)], centred))
+    store(table, last - first, total)
+    _from_lanes(table, lane, first, last + (last == len(centre)), out)
 
 
 @kernel
@@ -136,16 +146,24 @@ def dense_predict(
 
 @kernel
 def dense_correlate(
-    x: Array, transposed: bool, centre: Array, multiplier: Array, start: int, values: Array, out: Array
-) -> None:
-    p, n, origin = len(centre), values.shape[1], np.int64(0)
-    for lane in range(0, len(values), LANES):
-        packed, table = _to_lanes(values, lane, n), _table(p)
-        if transposed:
-            _dot_lines(x, origin, p, start, start + n, packed, table)
-        else:
-            _add_lines(x, start, start + n, origin, p, packed, table)
-        _finish_correlation(table, packed, n, centre, multiplier, lane, out)
+    x: Array, transposed: bool, centre: Array, multiplier: Array, start: int, values: Array, out: Array,
+    first: int, last: int,
+) -> None:  # fmt: skip
+    """Fills only the columns `first` to `last` of `out`, a few at a time so that their sums stay in cache."""
+    n, step = values.shape[1], 64 if transposed else _CACHED_ROWS
+    packed = [_to_lanes(values, lane, n) for lane in range(0, len(values), LANES)]
+    sums = [_sum_lanes(lanes, n) for lanes in packed]
+    table = _table(min(step, last - first))
+    for begin in range(first, max(last, 1), step):
+        end = min(begin + step, last)
+        for k in range(len(packed)):
+            if transposed:
+                _dot_lines(x, begin, end, start, start + n, packed[k], table)
+            else:
+                for j in range(end - begin):
+                    store(table, j, zero())
+                _add_lines(x, start, start + n, begin, end, packed[k], table)
+            _finish_correlation(table, sums[k], centre, multiplier, begin, end, k * LANES, out)
 
 
 @kernel
@@ -190,4 +208,6 @@ def sparse_correlate(
             for entry in range(indptr[start + i], indptr[start + i + 1]):
                 j = indices[uint64(entry)]
                 store(table, j, add_scaled(load(table, j), data[uint64(entry)], value))
-        _finish_correlation(table, packed, n, centre, multiplier, lane, out)
+        _finish_correlation(
+            table, _sum_lanes(packed, n), centre, multiplier, np.int64(0), len(centre), lane, out
+        )

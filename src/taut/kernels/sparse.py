@@ -32,6 +32,14 @@ def shifted_sums(
 
 
 @kernel
+def column_counts(indices: Array, n_columns: int) -> Array:
+    counts = np.zeros(n_columns, np.int64)
+    for j in indices:
+        counts[j] += 1
+    return counts
+
+
+@kernel
 def keep_columns(
     data: Array,
     indices: Array,

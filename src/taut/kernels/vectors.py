@@ -1,6 +1,7 @@
 """Small vector operations that the inner solvers share."""
 
 import numpy as np
+from numpy import uint64
 
 from taut.kernels.compile import kernel, subroutine
 from taut.support.types import Array
@@ -29,21 +30,21 @@ def add_multiple(target: Array, factor: float, source: Array) -> None:
 @subroutine
 def add_product(gram: Array, step: Array, out: Array) -> None:
     """out += gram @ step, reading only the rows where `step` is not zero, four at a time."""
-    waiting, a, b, c = 0, 0, 0, 0
-    for d in range(len(step)):
-        if step[d] == 0:
+    waiting, a, b, c = 0, uint64(0), uint64(0), uint64(0)
+    sa = sb = sc = 0.0
+    for index in range(len(step) + 3):
+        d = uint64(min(index, len(step) - 1))
+        if index < len(step) and step[d] == 0:
             continue
+        if index >= len(step) and waiting == 0:
+            break
         waiting += 1
+        sd = step[d] if index < len(step) else 0.0  # the last four are filled up with zeros
         if waiting == 4:
-            sa, sb, sc, sd = step[a], step[b], step[c], step[d]
-            ra, rb, rc, rd = gram[a], gram[b], gram[c], gram[d]
             for j in range(len(out)):
-                out[j] += sa * ra[j] + sb * rb[j] + sc * rc[j] + sd * rd[j]
+                out[j] += sa * gram[a, j] + sb * gram[b, j] + sc * gram[c, j] + sd * gram[d, j]
             waiting = 0
-        a, b, c = b, c, d
-    for k, row in enumerate((c, b, a)):
-        if k < waiting:
-            add_multiple(out, step[row], gram[row])
+        a, b, c, sa, sb, sc = b, c, d, sb, sc, sd
 
 
 @subroutine

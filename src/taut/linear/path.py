@@ -12,7 +12,8 @@ from taut.linear.prediction import predict
 from taut.linear.solution import Solution, names_of
 from taut.penalties import Garrote
 from taut.penalties.penalty import require_between
-from taut.solver.problem import Fits
+from taut.penalties.scaled import ScaledPenalty
+from taut.solver.problem import Fits, embed
 from taut.solver.training import Coefficients
 from taut.support.summary import Summarized, Summary, spread
 from taut.support.types import Array
@@ -37,7 +38,10 @@ class Path(Summarized):
         self.models = self._in_user_units(fits)
 
     def _in_user_units(self, fits: Fits) -> Coefficients:
-        models, bounds = self.fitter.training.in_user_units(fits), self.fitter.settings.bounds
+        training, bounds = self.fitter.training, self.fitter.settings.bounds
+        if self.classes is not None and training.problem.n_outputs > 1:
+            fits = _centred_over_classes(fits, self.fitter.solver.penalty, len(self.classes))
+        models = training.in_user_units(fits)
         if bounds is not None:  # unscaling can round past a bound
             np.clip(models.coef, *(limit[models.columns] for limit in bounds), out=models.coef)
         return models
@@ -199,3 +203,17 @@ class Path(Summarized):
         counts, explained = self.n_nonzero, self.deviance_explained
         rows = [(self.alphas[i], int(counts[i]), round(explained[i], 4) + 0.0) for i in spread(len(self))]
         return Summary(lines, ("alpha", "columns used", "deviance explained"), rows)
+
+
+def _centred_over_classes(fits: Fits, penalty: ScaledPenalty, n_classes: int) -> Fits:
+    """Only differences between classes matter, so a free column's coefficients are made to sum to zero."""
+    is_free = (penalty.factor == 0) & (penalty.lower == -np.inf) & (penalty.upper == np.inf)
+    coordinates = np.union1d(fits.coordinates, np.flatnonzero(is_free))
+    coef, free = embed(fits.coef, fits.coordinates, coordinates), is_free[coordinates]
+    coef[:, free] -= (
+        coef[:, free]
+        .reshape(len(coef), free.sum() // n_classes, n_classes)
+        .mean(axis=2)
+        .repeat(n_classes, axis=1)
+    )
+    return fits._replace(coordinates=coordinates, coef=coef)

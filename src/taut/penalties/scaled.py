@@ -22,7 +22,7 @@ class ScaledPenalty:
 
     def __init__(self, shape: Shape, table: Array, group: Array | None = None) -> None:
         self.shape, self.table, self.group = shape, table, group
-        self.numbers = np.array(shape, dtype=float)
+        self.numbers = tuple(map(float, shape))
         self.factor, self.unit, self.lower, self.upper = (
             table[FACTOR],
             table[UNIT],
@@ -32,6 +32,9 @@ class ScaledPenalty:
         self.is_piecewise_quadratic = shape.kind == ELASTIC and group is None
         self.is_convex = shape.kind == ELASTIC or (shape.kind == POWER and shape.parameter > 1)
         self.gives_zeros = shape.l1 > 0 or group is not None or not self.is_convex
+
+        # The pull that moves a coefficient off zero grows as this power of alpha.
+        self.pull_power = 1 / (2 - shape.parameter) if shape.kind == POWER and not self.is_convex else 1.0
 
     @classmethod
     def plain(cls, shape: Shape, count: int) -> "ScaledPenalty":

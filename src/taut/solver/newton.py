@@ -1,14 +1,17 @@
 """Solving a block of alphas on a working set, by proximal Newton steps that share one Hessian."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from taut.kernels.dense import submatrix
 from taut.kernels.vectors import accelerate
 from taut.penalties.scaled import ScaledPenalty
 from taut.solver.problem import LARGEST_GRAM, Curvature, Evaluation, Problem, locate
 from taut.solver.quadratic import Quadratic, quadratic
 from taut.solver.truncated import truncated_newton
+from taut.support.memory import recyclable
 from taut.support.threads import stop_if_cancelled
 from taut.support.types import Array
 
@@ -16,7 +19,7 @@ _HISTORY = 5  # iterates that Anderson's mixing looks back on
 _MOST_PASSES = 24
 _MOST_STEPS = 300
 _STEP_LENGTHS = 3.0 ** -np.arange(1.0, 9.0)
-_CALL_COST = 100_000  # Python's share of an evaluation, in the units of `Costs`
+_CALL_COST = 300_000  # Python's share of an evaluation, in the units of `Costs`
 
 
 class Target(NamedTuple):
@@ -28,10 +31,44 @@ class Target(NamedTuple):
 
 
 class Solved(NamedTuple):
-    """The first lanes of a block, and their last evaluation on the working set if there was one."""
+    """The first lanes of a block, and their last evaluation if there was one."""
 
     coef: Array
-    evaluation: Evaluation | None
+    evaluation: Evaluation | None  # on the working set, or everywhere
+
+
+class _Block:
+    """The iterates of lanes that are solved together."""
+
+    def __init__(self, newton: "Newton", alphas: Array, start: Array) -> None:
+        self.newton, self.alphas, lanes = newton, alphas, len(alphas)
+        self.everywhere = newton.problem.sees_all_columns(newton.coordinates)
+        self.coef = start[None].repeat(lanes, axis=0)
+        self.gradient = np.empty((lanes, newton.problem.n_coordinates if self.everywhere else len(start)))
+        self.loss, self.kkt, self.least = np.full(lanes, np.nan), np.ones(lanes), np.full(lanes, 1e12)
+        self.history = np.empty((lanes, _HISTORY, 3, len(start)))
+
+    def evaluate(self, live: slice, count: int, worst: float) -> tuple[Array, Array]:
+        """Evaluate iterate `count` of the `live` lanes, and return the anchors of their next quadratics."""
+        newton, coef = self.newton, self.coef[live]
+        # The loss is dear. Once steps are short, the trapezoid rule updates it to within their cube.
+        is_measured = count > 0 and (count == 1 or worst > 1e-2)
+        gradient, loss = newton.problem.evaluate(
+            newton.coordinates, coef, everywhere=self.everywhere, loss=is_measured
+        )
+        self.gradient[live] = gradient
+        if gradient.shape != coef.shape:
+            gradient = gradient.take(newton.coordinates, axis=1)
+        if is_measured:
+            self.loss[live] = loss
+        elif count:
+            before = self.history[live, (count - 1) % _HISTORY]
+            self.loss[live] += np.vecdot(gradient + before[:, 1], coef - before[:, 0]) / 2
+        residual, self.kkt[live] = newton.penalty.residual(
+            self.alphas[live], newton.target.floor, coef, gradient
+        )
+        np.minimum(self.least, self.kkt, out=self.least)
+        return accelerate(self.history[live], count, coef, gradient, residual)
 
 
 class Newton:
@@ -43,18 +80,18 @@ class Newton:
         self.rough = not problem.family.is_quadratic
         self.model: Quadratic | None = None
         self.curvature: Curvature | None = None
-        self.passes = 0  # that the last block took
+        self.passes = 3.0  # that the last block took
 
     def focus(self, coordinates: Array, penalty: ScaledPenalty) -> None:
         """Set the working set, and the penalty on it."""
         self.coordinates, self.penalty = coordinates, penalty
         size = len(coordinates)
-        self.matrix_free, self.gram_in_passes = size > LARGEST_GRAM, 0.0
-        if size > 50 and not self.matrix_free:
+        self.matrix_free, self.gram_in_passes, self.pass_cost = size > LARGEST_GRAM, 0.0, 0.0
+        if not self.matrix_free and (size > 700 or not self.problem.family.is_quadratic):
             costs = self.problem.costs(coordinates)
             # A pass on a Gram matrix also solves each lane, in about `size**2`; without one, many more are needed.
-            per_pass = costs.evaluation + _CALL_COST + 3 * size**2
-            self.gram_in_passes = (costs.gram + size**3 / 60) / per_pass
+            self.pass_cost = costs.evaluation + _CALL_COST + 2 * size**2
+            self.gram_in_passes = (costs.gram + size**3 / 60) / self.pass_cost
             few = 4 if self.problem.family.is_quadratic else 1
             self.matrix_free = size > 700 and size**2 > 2 * few * costs.evaluation
 
@@ -111,7 +148,8 @@ class Newton:
         found, at = locate(self.coordinates, old.coordinates)
         source, new = np.zeros(len(found), np.intp), np.flatnonzero(~found)
         source[found] = at
-        gram = old.gram.take(source, axis=0).take(source, axis=1)
+        gram = recyclable((len(source), len(source)))
+        submatrix(old.gram, source, gram)
         if len(new):
             gram[new] = lines = self.curvature.gram(self.coordinates, new, self.rough)
             gram[:, new] = lines.T
@@ -125,53 +163,49 @@ class Newton:
         """Full steps for all lanes at once, with no line search. Lanes that fail to converge are given up."""
         lanes, goal = len(alphas), 0.9 * self.target.tol
         middle = anchor[min(lanes // 2, len(anchor) - 1)]
-        model = self._extended(middle) if self.gram_in_passes > self.passes - 3 > 0 else self._refresh(middle)
-        coef = start[None].repeat(lanes, axis=0)
-        gradient, loss, has_loss = np.empty_like(coef), np.empty(lanes), np.zeros(lanes, bool)
-        history = np.empty((lanes, _HISTORY, 3, len(start)))
-        kkt, least = np.full(lanes, 1.0), np.full(lanes, np.inf)
+        # The first step uses the last block's Hessian. A new one is better taken where that step lands.
+        is_stale = self.model is not None and self.passes - 3 >= self.gram_in_passes
+        has_grown = self.model is not None and len(self.coordinates) > len(self.model.coordinates)
+        if has_grown and self.gram_in_passes < 3 and self.pass_cost > 4 * _CALL_COST:
+            self.model, is_stale = None, False  # for little more than the new columns would cost
+        model = self._extended(middle)
+        block = _Block(self, alphas, start)
         first, last, end, refreshed, worst = 0, lanes, lanes, 0, np.inf
         for count in range(_MOST_PASSES):
             stop_if_cancelled()
             live = slice(first, last)
-            slack = np.maximum(kkt[live] * (1e-3 if count else 1e-4), goal / 10)
-            model.minimize(alphas[live], slack, anchor, anchor_gradient, coef[live], chained=count == 0)
-            nearly = worst < 30 * goal and len(start) == self.problem.n_coordinates
-            gradient[live], value = self.problem.evaluate(self.coordinates, coef[live], loss=nearly)
-            loss[live], has_loss[live] = value, nearly
-            residual, kkt[live] = self.penalty.residual(
-                alphas[live], self.target.floor, coef[live], gradient[live]
+            slack = np.maximum(block.kkt[live] * (1e-3 if count else 1e-4), goal / 10)
+            model.minimize(
+                alphas[live], slack, anchor, anchor_gradient, block.coef[live], count == 0, count == 0
             )
-            anchor, anchor_gradient = accelerate(history[live], count, coef[live], gradient[live], residual)
-            diverged = np.flatnonzero(kkt[:end] > np.minimum(10 * least[:end], 1e12))
-            end = diverged[0] if len(diverged) else end
-            np.minimum(least, np.maximum(kkt, 10 * goal), out=least)
-            pending = np.flatnonzero(kkt[:end] > goal)
-            if not len(pending):
+            anchor, anchor_gradient = block.evaluate(live, count, worst)
+            errors, least = block.kkt.tolist(), block.least.tolist()
+            end = next((lane for lane in range(end) if errors[lane] > 10 * max(least[lane], 10 * goal)), end)
+            pending = [lane for lane in range(end) if errors[lane] > goal]
+            if not pending:
                 break
             kept = slice(pending[0] - first, pending[-1] + 1 - first)
-            first, last, anchor, anchor_gradient = (
-                pending[0],
-                pending[-1] + 1,
-                anchor[kept],
-                anchor_gradient[kept],
-            )
-            worst, before = kkt[first:last].max(), worst
-            if count > refreshed + 1 and self._is_slow(worst / before, goal / worst):
-                model, refreshed = self._refresh(coef[(first + last) // 2]), count
+            anchor, anchor_gradient = anchor[kept], anchor_gradient[kept]
+            first, last = pending[0], pending[-1] + 1
+            worst, before = max(errors[first:last]), worst
+            if (
+                self._is_slow(worst / before, goal / worst)
+                if count > refreshed + 1
+                else is_stale and count == 0
+            ):
+                model, refreshed = self._refresh(block.coef[(3 * first + 5 * last) // 8]), count
         else:
             end, self.rough = first, False
         self.passes = count + 1
-        span = np.log(alphas[0] / alphas[-1]) * lanes / (lanes - 1)
+        span = math.log(alphas[0] / alphas[-1]) * lanes / (lanes - 1)
         self.reach = span / 2 if end < lanes else max(self.reach, 1.5 * span) if count < 6 else self.reach
-        if end == 0:
-            return None
-        return Solved(coef[:end], Evaluation(gradient[:end], loss[:end] if has_loss[:end].all() else None))
+        loss = None if np.isnan(block.loss[:end]).any() else block.loss[:end]
+        return Solved(block.coef[:end], Evaluation(block.gradient[:end], loss)) if end else None
 
     def _is_slow(self, rate: float, wanted: float) -> bool:
         """Whether a new Hessian costs less than the passes that it is likely to save."""
-        passes = np.log(wanted) / np.log(min(rate, 0.9))
-        return bool(passes > np.log(wanted) / np.log(0.1) + self.gram_in_passes + 3)
+        passes = math.log(wanted) / math.log(min(rate, 0.9))
+        return passes > math.log(wanted) / math.log(0.1) + self.gram_in_passes + 3
 
     def alone(self, alpha: Array, start: Array) -> Solved:
         """Damped steps for one alpha, each of which lowers the objective."""

@@ -161,7 +161,7 @@ class PathSolver:
             coordinates, coef = start.coordinates[used], start.coef[-1:].compress(used, axis=1)
             gradient = self.problem.evaluate(coordinates, coef, everywhere=True).gradient
             guides = Guides(start.alphas[-1:], coordinates, coef, gradient)
-        walk = Walk(self.problem, self.penalty, self.target, guides)
+        walk = Walk(self.problem, self.penalty, self.allowed, self.target, guides)
         steps = alphas
         if not self.penalty.is_convex or not walk.is_whole:
             steps = _with_stepping_stones(walk.alpha, alphas, 0.4 if self.penalty.is_convex else 0.1)

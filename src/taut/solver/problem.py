@@ -85,6 +85,10 @@ class Problem(ABC):
     @abstractmethod
     def costs(self, coordinates: Array) -> Costs: ...
 
+    def sees_all_columns(self, coordinates: Array) -> bool:
+        """Whether a gradient everywhere costs about the same as one on `coordinates`."""
+        return False
+
     def rows(self) -> "RowProblem | None":
         """The same problem with its rows at hand, if they are in memory."""
         return None
@@ -110,7 +114,10 @@ class Fits(NamedTuple):
         if len(parts) == 1:
             return parts[0]
         coordinates = parts[-1].coordinates
-        if any(part.coordinates is not coordinates for part in parts):
+        if not all(
+            part.coordinates is coordinates or locate(part.coordinates, coordinates)[0].all()
+            for part in parts
+        ):
             coordinates = np.unique(
                 np.concatenate([part.coordinates[part.coef.any(axis=0)] for part in parts])
             )

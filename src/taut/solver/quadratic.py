@@ -8,10 +8,12 @@ from taut.kernels.active_set import DAMPING, SIZE
 from taut.kernels.cholesky import new_scalars
 from taut.penalties.scaled import ScaledPenalty
 from taut.solver.problem import locate
+from taut.support.memory import recyclable
 from taut.support.threads import stop_if_cancelled
 from taut.support.types import Array
 
 _DAMPING = 1e-12  # relative; a little above the rounding of a Cholesky factor
+_NO_FACTOR = np.empty((0, 0))
 _MOST_POLISHES = 60
 _STEP_LENGTHS = 0.5 ** np.arange(7)
 
@@ -28,11 +30,12 @@ class Quadratic:
         anchor_gradient: Array,
         coef: Array,
         chained: bool = False,
+        verify: bool = True,
     ) -> None:
         """Solve each lane, whose quadratic has `anchor_gradient` at `anchor`, to a certificate of `slack`.
 
         `coef` holds feasible starts and receives the answers. A `chained` lane starts from the one before.
-        A single anchor serves all lanes.
+        A single anchor serves all lanes. Without `verify`, a lane may stop one check short.
         """
         raise NotImplementedError
 
@@ -50,7 +53,7 @@ class _ActiveSet(Quadratic):
     def __init__(self, coordinates: Array, gram: Array, penalty: ScaledPenalty, floor: float) -> None:
         super().__init__(coordinates, gram, penalty, floor)
         size = len(coordinates)
-        self.order, self.factor = np.empty(size, np.int64), np.empty((size, size))
+        self.order, self.factor = np.empty(size, np.int64), _NO_FACTOR
         self.state, self.work = np.zeros(3), np.empty((active_set.WORK_ROWS, size))
         self.state[DAMPING], self.scalars = _DAMPING, new_scalars()
 
@@ -58,7 +61,7 @@ class _ActiveSet(Quadratic):
         assert isinstance(earlier, _ActiveSet)
         found, at = locate(earlier.coordinates[earlier.order[: int(earlier.state[SIZE])]], self.coordinates)
         size = len(at) if found.all() else int(found.argmin())
-        self.order[:size], self.factor[:size, :size] = at[:size], earlier.factor[:size, :size]
+        self.order[:size], self.factor = at[:size], earlier.factor
         self.state[:], self.state[SIZE] = earlier.state, size
 
     def minimize(
@@ -69,10 +72,18 @@ class _ActiveSet(Quadratic):
         anchor_gradient: Array,
         coef: Array,
         chained: bool = False,
+        verify: bool = True,
     ) -> None:
+        if len(self.factor) < len(self.order):  # with room to spare, so that the next working set can keep it
+            room, size = len(self.order) + min(len(self.order) // 3, 200), int(self.state[SIZE])
+            self.factor, before = recyclable((room, room)), self.factor
+            self.factor[:size, :size] = before[:size, :size]
+        if not chained and len(coef) > 3 and len(self.order) > 200:  # one read of the matrix serves all lanes
+            anchor, anchor_gradient = coef.copy(), anchor_gradient + (coef - anchor) @ self.gram
         active_set.minimize(
             self.gram, self.penalty.numbers, self.penalty.table, alphas, self.floor, slack, anchor, anchor_gradient,
-            coef, chained, self.order, self.scalars, self.factor, self.state, self.work,
+            coef, chained, verify or self.penalty.shape.l2 > 0,
+            self.order, self.scalars, self.factor, self.state, self.work,
         )  # fmt: skip
 
 
@@ -87,6 +98,7 @@ class _Descent(Quadratic):
         anchor_gradient: Array,
         coef: Array,
         chained: bool = False,
+        verify: bool = True,
     ) -> None:
         from taut.kernels.descent import minimize
 

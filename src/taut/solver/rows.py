@@ -84,6 +84,9 @@ class RowProblem(Problem):
             part = self._recent = _Part(self.design, self.n_outputs, coordinates, part)
         return part
 
+    def sees_all_columns(self, coordinates: Array) -> bool:
+        return self.part(coordinates).copied is None
+
     def first_intercept(self) -> Array:
         link = self.family.link(np.atleast_1d(self.target @ self.weights))
         return link if self.offset is None else link - self.offset @ self.weights
@@ -101,14 +104,23 @@ class RowProblem(Problem):
     def predictor(self, coordinates: Array, coef: Array) -> Array:
         """Each lane's linear predictor on all rows; 0 where the weight is."""
         part = self.part(coordinates)
-        return self._predict(part, part.spread(coef), slice(0, self.design.n_rows))
+        vectors, n = part.spread(coef), self.design.n_rows
+        eta = np.empty((len(coef), self.n_outputs, n) if self.n_outputs > 1 else (len(coef), n))
+
+        def fill(rows: slice) -> Array:
+            eta[..., rows] = self._predict(part, vectors, rows)
+            return np.zeros(0)
+
+        self._sweep(part.design, len(vectors), fill)
+        return eta
 
     def _sweep(self, design: Design, n_vectors: int, function: Callable[[slice], Array]) -> Array:
         """Add up `function` over blocks of rows, each small enough to be read from memory only once."""
-        if self.family.couples_rows:
+        is_wide = not design.is_sparse and design.n_columns > design.n_rows  # threads then share its columns
+        if self.family.couples_rows or is_wide:
             return function(slice(0, design.n_rows))
         # Each block also pays for every column, so a sparse block needs many rows.
-        least = max(512, 24 * design.n_rows * design.n_columns // max(design.entries, 1))
+        least = max(2048, 24 * design.n_rows * design.n_columns // max(design.entries, 1))
         cost = (design.entries + _LOSS_COST * design.n_rows) * -(-n_vectors // 8)
         return design.sum_over_rows(function, cost, max(_BLOCK_PREDICTIONS // max(n_vectors, 8), least))
 
@@ -142,9 +154,8 @@ class RowProblem(Problem):
         if self.family.is_quadratic:
             shape = (1, self.n_outputs, len(self.weights)) if self.n_outputs > 1 else (1, len(self.weights))
             return RowCurvature(self, Hessian(np.broadcast_to(self.weights, shape)))
-        return RowCurvature(
-            self, self.family.hessian(self.target, self.predictor(coordinates, coef), self.weights)
-        )
+        eta = self.predictor(coordinates, coef)
+        return RowCurvature(self, self.family.hessian(self.target, eta, self.weights))
 
     def costs(self, coordinates: Array) -> Costs:
         design, k = self.part(coordinates).design, self.n_outputs

@@ -52,7 +52,9 @@ class Guides(NamedTuple):
 class Walk:
     """The state of one descent along distinct, falling alphas."""
 
-    def __init__(self, problem: Problem, penalty: ScaledPenalty, target: Target, start: Guides) -> None:
+    def __init__(
+        self, problem: Problem, penalty: ScaledPenalty, allowed: Array, target: Target, start: Guides
+    ) -> None:
         self.problem, self.penalty, self.target = problem, penalty, target
         self.guides, self.newton = start, Newton(problem, target)
         self.alpha, self.support, self.values = (
@@ -60,7 +62,7 @@ class Walk:
             start.coordinates,
             start.coef[-1:],
         )  # last solved
-        self.allowed = np.flatnonzero(penalty.factor < np.inf)
+        self.allowed = allowed
         self.is_whole = not penalty.gives_zeros or len(self.allowed) <= problem.whole_up_to
         self.coordinates = self.allowed if self.is_whole else start.coordinates
         self.missed = self.allowed[:0]  # violators that the last check found
@@ -139,22 +141,25 @@ class Walk:
 
     def _certify(self, alphas: Array, solved: Solved) -> tuple[Fits, Array]:
         """The lanes' certificates on the working set, and their gradients everywhere."""
-        coef, evaluation = solved
-        if self.is_whole and evaluation is not None and evaluation.loss is not None:
-            own, loss = evaluation.gradient, evaluation.loss
-            gradient = np.zeros((len(coef), self.problem.n_coordinates))
-            gradient[:, self.coordinates] = own
-        else:
-            gradient, value = self.problem.evaluate(self.coordinates, coef, everywhere=True, loss=True)
-            assert value is not None
-            own, loss = gradient.take(self.coordinates, axis=1), value
+        (coef, evaluation), size = solved, self.problem.n_coordinates
+        gradient, loss = evaluation or (None, None)
+        if gradient is not None and self.is_whole:
+            gradient = (
+                gradient if gradient.shape[1] == size else embed(gradient, self.coordinates, np.arange(size))
+            )
+        if gradient is None or loss is None or gradient.shape[1] < size:
+            gradient, loss = self.problem.evaluate(self.coordinates, coef, everywhere=True, loss=True)
+        assert loss is not None
+        own = gradient if gradient.shape == coef.shape else gradient.take(self.coordinates, axis=1)
         kkt = self.newton.penalty.residual(alphas, self.target.floor, coef, own)[1]
         return Fits(alphas, self.coordinates, coef, kkt, loss), gradient
 
     def _check_others(self, alphas: Array, gradient: Array) -> int:
         """How many lanes, from the first, have no violator outside the working set."""
         curvature = self.target.curvature
-        suspect = self.penalty.entry(column_peaks(gradient), curvature) > alphas[-1]
+        suspect = (
+            self.penalty.entry(column_peaks(gradient, alphas**-self.penalty.pull_power), curvature) > 1 - 1e-9
+        )
         suspect[self.coordinates] = False
         suspects = self.missed = np.flatnonzero(suspect)
         if not len(suspects):

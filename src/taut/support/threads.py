@@ -41,16 +41,18 @@ class _SerialBlas:
         with self.lock:
             if self.users == 0:
                 self.before = [library.num_threads for library in _blas_libraries()]
-                for library in _blas_libraries():
-                    library.set_num_threads(1)
+                self._set([1] * len(self.before))
             self.users += 1
 
     def __exit__(self, *_: object) -> None:
         with self.lock:
             self.users -= 1
             if self.users == 0:
-                for library, count in zip(_blas_libraries(), self.before, strict=True):
-                    library.set_num_threads(count)
+                self._set(self.before)
+
+    def _set(self, counts: list[int]) -> None:
+        for library, count in zip(_blas_libraries(), counts, strict=True):
+            library.set_num_threads(count)
 
 
 @cache
