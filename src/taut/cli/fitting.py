@@ -129,10 +129,10 @@ class _Search:
             path = fit_path(X, y, **self.arguments)
             solution = path.at(budget=budget) if strength == "budget" else path.criterion(strength).solution()
         else:
-            solution = fit_path(X, y, **self.arguments | {"alphas": [strength]})[0]
+            solution = fit_path(X, y, **dict(self.arguments, alphas=[strength]))[0]
         self.arguments["penalty"] = solution.penalty
         assessment = self._assessment(alpha=solution.alpha)
-        return _Found(solution, assessment and assessment.curve, assessment)
+        return _Found(solution, assessment.curve if assessment else None, assessment)
 
     def _assessment(self, **choice: Any) -> Assessment | None:
         """A fit should not fail only because the rows are too few to split once more."""

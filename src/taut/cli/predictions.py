@@ -32,7 +32,7 @@ def predict_file(model: Any, metadata: Mapping[str, Any], source: File, keep: li
     for note in table.notes:
         say("note", note)
     if inputs is None:
-        X = _unnamed_matrix(table, _width(model), keep)
+        X: Any = _unnamed_matrix(table, _width(model), keep)
     else:  # a model that uses no column still answers for each row
         X = table.frame if table.frame.width else pl.DataFrame({"row": table.lines})
     offset = offset_of(table, metadata.get("offset"), metadata.get("exposure"))
@@ -50,9 +50,12 @@ def _linear(model: Any) -> Solution | None:
 def required_columns(model: Any) -> dict[str, str] | None:
     """The name and kind of each column that `model` uses; `None` if it was fitted to a bare matrix."""
     if solution := _linear(model):
-        return solution.schema and solution.schema.required(np.atleast_2d(solution.coef).any(axis=0))
+        needed = np.asarray(np.atleast_2d(solution.coef).any(axis=0))
+        return None if solution.schema is None else solution.schema.required(needed)
     if not hasattr(model, "predict"):
         raise ValueError(f"The model file holds a {type(model).__name__}, which cannot predict.")
+    if len(getattr(model, "input_shape_", ())) > 1:
+        raise ValueError("The model takes a folder or zip of images, not a table.")
     schema = getattr(model, "schema", None) or getattr(model, "schema_", None)
     return schema and schema.required()
 

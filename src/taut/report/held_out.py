@@ -100,7 +100,8 @@ def _scatter(x: Array, y: Array, xlabel: str, ylabel: str, slope: int, ax: Axes)
 def _groups(predicted: Array) -> list[Array]:
     """Rows of like prediction. Cuts by count and by value keep both crowded and thin parts in view."""
     order = np.argsort(predicted)
-    by_value = np.searchsorted(predicted[order], np.linspace(*np.quantile(predicted, [0.01, 0.99]), 7)[1:-1])
+    low, high = np.quantile(predicted, [0.01, 0.99])
+    by_value = np.searchsorted(predicted[order], np.linspace(low, high, 7)[1:-1])
     cuts, fewest = [0], max(len(order) // 200, 12)
     for cut in np.union1d(by_value, np.arange(1, 6) * len(order) // 6):
         if min(cut - cuts[-1], len(order) - cut) >= fewest:

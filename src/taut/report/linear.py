@@ -168,6 +168,8 @@ class LinearResult:
             "deviance_explained": solution.deviance_explained,
             "intercept": by_output(np.atleast_1d(solution.intercept)),
             "coefficients": {self.name(j): by_output(row) for j, row in zip(columns, values, strict=True)},
+            "curve": self.curve
+            and {"alpha": self.curve.values, "mean": self.curve.mean, "se": self.curve.se},
             "notes": self.notes,
         }
 

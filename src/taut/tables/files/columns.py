@@ -92,7 +92,8 @@ def _as_numbers(table: Table, written: pl.Series, kind: str | None) -> Numbers |
     if not kind and not _mostly(cells, cells.str.contains(_LOOKS_NUMERIC)):
         return None
     if not kind and cells.str.contains(r"^\d+$").all() and (code := cells.str.contains(r"^0\d|\d{16}")).any():
-        return _keep_as_codes(table, cells, code, "is written as a code")
+        _keep_as_codes(table, cells, code, "is written as a code")
+        return None
     numbers = Numbers.parse(cells)
     read = numbers.readable()
     units = numbers.units.filter(read & (numbers.units != ""))
@@ -109,7 +110,8 @@ def _as_numbers(table: Table, written: pl.Series, kind: str | None) -> Numbers |
         if not kind and not _mostly(cells, numbers.readable()):
             return None
         if not kind and _are_levels(cells, read, numbers):
-            return _keep_as_codes(table, cells, cells.is_not_null() & ~read, "is no plain number")
+            _keep_as_codes(table, cells, cells.is_not_null() & ~read, "is no plain number")
+            return None
         raise _stray(table, cells, read, "a number like the others" if read.any() else "a number")
     if units.len():
         done = "as a share of 1" if unit == "%" and "%" not in cells.name else f"as numbers, without {unit!r}"
