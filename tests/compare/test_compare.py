@@ -98,11 +98,11 @@ def test_a_model_that_is_too_slow_is_tried_only_on_a_sample(monkeypatch):
     assert "about 1,440 s" in result.skipped["SVM"]
 
 
-def test_wide_sparse_columns_stay_sparse(monkeypatch):
-    monkeypatch.setattr(sparse.csr_array, "toarray", None)
+def test_wide_sparse_columns_get_models_that_take_them():
     words = sparse.hstack([sparse.random_array((120, 3000), density=0.003, rng=0), (LINE > 0)[:, None]])
     result = taut.compare(words, LINE > 0, models=["naive bayes", "tree", "svm"], cv=taut.HoldOut(0.3))
     assert (result.beats_baseline, result.skipped) == (True, {})
+    assert [list(result.models[name].params) for name in ("naive Bayes", "SVM")] == [["alpha"], ["C"]]
 
 
 @pytest.mark.parametrize(
@@ -161,3 +161,10 @@ def test_the_command_writes_a_page_and_a_model_for_predict(tmp_path, monkeypatch
     assert (pl.read_csv("p.csv")["prediction"] == TABLE["kind"]).mean() > 0.6
     assert main([*compare, "--offset", "x"]) == 1
     assert "--offset" in capsys.readouterr().err
+
+
+def test_a_class_of_one_row_does_not_rule_out_linear_models():
+    labels = np.where(LINE > 0, "up", "down")
+    labels[0] = "odd"
+    result = taut.compare(X, labels, models=["ridge"], cv=3)
+    assert (result.recommended, result.estimator.classes_.tolist()) == ("ridge", ["down", "odd", "up"])

@@ -151,3 +151,10 @@ def test_each_learning_rate_gets_its_own_rounds(booster):
         fits = [(clone(booster).set_params(**settings).fit(X[a], y[a]), b) for a, b in FOLDS]
         np.testing.assert_allclose(scores, [squared_error(fitted, X[b], y[b], None) for fitted, b in fits])
     assert curve.params.items() <= curve.estimator.get_params().items()
+
+
+def test_lightgbm_subsampling_is_switched_on_to_be_tuned():
+    booster = LGBMRegressor(learning_rate=0.5, min_child_samples=5, verbose=-1, n_jobs=1)
+    curve = taut.tune(booster, X, NUMBERS, "subsample", [0.4, 1.0], FOLDS, n_jobs=1)
+    assert curve.mean[0] != curve.mean[1]
+    assert curve.estimator.subsample_freq == 1

@@ -50,7 +50,14 @@ class Plan:
             raise TimeoutError
 
     def folds(self, rows: Rows, count: int | None = None) -> list[Fold]:
-        count = count or (5 if self.n_rows <= 1000 else 3)
+        """Inner folds, without those that hold out all of a rare class."""
+        folds = self.all_folds(rows, count or (5 if self.n_rows <= 1000 else 3))
+        if rows.classes is None:
+            return folds
+        n_classes = len(np.unique(rows.y))
+        return [fold for fold in folds if len(np.unique(rows.y[fold.train])) == n_classes] or folds
+
+    def all_folds(self, rows: Rows, count: int) -> list[Fold]:
         units = len(rows) if rows.groups is None else len(np.unique(rows.groups))
         cv = TimeOrdered(min(count, units - 1)) if self.time_ordered else min(count, units)
         return rows.folds(cv, random_state=self.random_state)
@@ -75,9 +82,10 @@ class Plan:
     ) -> Tuned:
         metric = metric or self.metric
         # Scoring follows each fit, also in a worker process, so that is where the clock is read.
-        timed = replace(
-            metric, **{name: partial(_in_time, self, f) for name, f in vars(metric).items() if callable(f)}
+        of_rows, of_all = (
+            score and partial(_in_time, self, score) for score in (metric.of_rows, metric.of_all)
         )
+        timed = replace(metric, of_rows=of_rows, of_all=of_all)
         curve = tune(
             pipeline, rows.X, rows.y, None, values, self.folds(rows), timed,
             sample_weight=rows.weights, groups=rows.groups, rule=self.rule, refit=refit,
@@ -143,7 +151,7 @@ def _svm(plan: Plan, rows: Rows) -> Tuned:
     # A margin is no probability: it is tuned by how it ranks the rows, and then calibrated.
     metric = plan.metric if plan.metric.name == "error" else resolve_metric("auc")
     _, params, curve = plan.tuned(rows, pipeline, values, metric, refit=False)
-    folds = replace(plan, time_ordered=False).folds(rows, 3)
+    folds = replace(plan, time_ordered=False).all_folds(rows, 3)
     calibrated = CalibratedClassifierCV(model.set_params(**params), cv=folds, ensemble=False)
     fitted = fit_on(plan.pipeline(rows, calibrated, scale=True), rows).set_params(model__cv=3)
     return Tuned(plan.finished(fitted), params, curve)

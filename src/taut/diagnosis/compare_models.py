@@ -160,8 +160,10 @@ def _attempt(
         return "the time budget ran out"
     except NotApplicable as reason:
         return str(reason)
-    except (ValueError, ArithmeticError, MemoryError) as failure:
-        return f"it failed ({str(failure).strip().partition(chr(10))[0].rstrip('.') or 'out of memory'})"
+    except Exception as failure:
+        return (
+            f"it failed ({str(failure).strip().partition(chr(10))[0].rstrip('.') or type(failure).__name__})"
+        )
     notes += [f"Warning from {name}: {str(warning.message).partition(chr(10))[0]}" for warning in caught[:1]]
     return result
 

@@ -104,9 +104,10 @@ def _entries(threshold: float | None, rows: Rows) -> Any:
     return rows.source.shared(("entries", threshold), convert)
 
 
-def _arrays(X: Any) -> tuple[Array, ...]:
+def _arrays(X: Any) -> tuple[Array, Array, Array]:
     """One compiled kernel then serves every matrix of ordinary size."""
-    return tuple(np.require(array, requirements="CW") for array in (X.indptr, X.indices, X.data))
+    starts, columns, data = (np.require(part, None, ["C", "W"]) for part in (X.indptr, X.indices, X.data))
+    return starts, columns, data
 
 
 class _SmoothedLogs:
@@ -118,7 +119,7 @@ class _SmoothedLogs:
     def __init__(self, counts: Array, alphas: Array) -> None:
         filled = np.flatnonzero(counts > 0)
         distinct, codes = np.unique(counts.ravel()[filled], return_inverse=True)
-        self.codes = np.zeros(counts.shape, np.int32)
+        self.codes: Array = np.zeros(counts.shape, np.int32)
         self.codes.ravel()[filled] = codes + 1
         self.table = np.log(np.concatenate([[0], distinct])[:, None] + alphas)
 

@@ -35,10 +35,11 @@ def regularizers(model: Any) -> list[Regularizer]:
     resumes = kind == "Hist" or (kind == "Gradient" and model.n_iter_no_change is None)
     describe = partial(Regularizer, partner=rounds, releases_gil=kind != "Hist")
     leaves = [0.0, *log_grid(0.1, 1000, 5)]
+    bagging = {"subsample_freq": 1} if params.get("subsample_freq") == 0 else {}  # LightGBM's is off
     others = [
         describe("learning_rate", [0.01, 0.03, 0.1, 0.3, 1.0], False),
         describe("max_depth", [1, 2, 3, 4, 6, 8], False, extend=_deeper, amount=_depth),
-        describe("subsample", [0.3, 0.5, 0.75, 1.0], False),
+        describe("subsample", [0.3, 0.5, 0.75, 1.0], False, needs=bagging),
         describe("max_features", [0.1, 0.3, 0.6, 1.0], False),
         describe("colsample_bytree", [0.1, 0.3, 0.6, 1.0], False),
         *(
@@ -57,6 +58,7 @@ def regularizers(model: Any) -> list[Regularizer]:
         partial(_more_rounds, min(_LAST_LOOK / rate, _MOST_ROUNDS), 4 if resumes else 9),
         releases_gil=kind != "Hist",
         accepts=is_count,
+        stretch=4,
         least_gain=0.1,
         cut=_keep_rounds if kind == "Gradient" else None,
         resumes=resumes,

@@ -69,12 +69,17 @@ class Knob:
         return self.estimator.get_params().get(self.param)
 
     @property
+    def needs(self) -> dict[str, Any]:
+        owner = self.param.removesuffix(self.regularizer.name)
+        return {owner + name: value for name, value in self.regularizer.needs.items()}
+
+    @property
     def split(self) -> Split:
         return Split.before(self.estimator, [self.param])
 
     def at(self, value: Any) -> Any:
         """An unfitted copy of the estimator with this value."""
-        return changed(self.estimator, {self.param: value})
+        return changed(self.estimator, {self.param: value, **self.needs})
 
     def grid(self, rows: Rows) -> list[Any]:
         """Values that suit `rows`, simplest first."""
@@ -104,7 +109,12 @@ class Knob:
         split, values = self.split, list(values)
         shortcut = self.regularizer.shortcut if all(map(self.regularizer.accepts, values)) else None
         head, shortcut = split.head(train), shortcut or refit
-        predict = shortcut(clone(split.model), self.param.removeprefix(split.prefix), values, head.train)
+        predict = shortcut(
+            changed(split.model, self.regularizer.needs),
+            self.param.removeprefix(split.prefix),
+            values,
+            head.train,
+        )
         return lambda rows: predict(head(rows))
 
     def _as_model_sees(self, rows: Rows) -> Rows:

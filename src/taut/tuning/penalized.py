@@ -27,7 +27,7 @@ def regularizers(model: Any) -> list[Regularizer]:
     extend = geometric(0.0) if is_open else None
     return [
         Regularizer(
-            "alpha", grid, True, _alpha_path, extend, releases_gil=True, accepts=is_strength, least_gain=0.01
+            "alpha", grid, True, _alpha_path, extend, releases_gil=True, accepts=is_strength, stretch=5
         ),
         Regularizer("l1_ratio", [1.0, 0.9, 0.7, 0.5, 0.3, 0.1], True, partner="alpha", releases_gil=True),
     ]

@@ -1,7 +1,7 @@
 """What an adapter says about one setting of a model."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
 from numbers import Integral, Real
 from typing import Any
@@ -19,26 +19,37 @@ Shortcut = Callable[[Any, str, list[Any], Rows], Predict]
 class Regularizer:
     """A parameter that trades fit for simplicity.
 
-    `shortcut(model, name, values, train)` fits all of `values` at once and returns a function from rows to
-    their predictions. Without one, the model is refitted for each value.
+    Attributes
+    ----------
+    grid : the values, or a function from rows to values
+    shortcut : `shortcut(model, name, values, train)` fits all of `values` at once, and returns a function
+        from rows to their predictions. Without one, the model is refitted for each value
+    accepts : the values that the shortcut can take; others are refitted
+    extend : gives values past the grid's flexible end. It is asked while the last `stretch` values gain
+        more than `least_gain` standard errors
+    partner : the regularizer that is chosen afresh for each value of this one
+    needs : other settings, without which this one would have no effect
+    releases_gil : whether folds gain from threads; if not, long work goes to processes
+    amount : puts values such as "sqrt" on the number line
+    resumes : the shortcut's result has `resume`, a model that a later call goes on from
+    cut : turns a model fitted at a more flexible value into the one at this value
     """
 
     name: str
     grid: Sequence[Any] | Callable[[Rows], Sequence[Any]]
     larger_is_simpler: bool | None
     shortcut: Shortcut | None = None
-    extend: Callable[[list[Any]], Sequence[Any]] | None = None  # values past the grid's flexible end
-    partner: str | None = None  # the regularizer that is chosen afresh for each value of this one
-    releases_gil: bool = False  # whether folds gain from threads; if not, long work goes to processes
-    amount: Callable[[Any, Rows], float] | None = None  # puts values such as "sqrt" on the number line
-    accepts: Callable[[Any], bool] = lambda value: True  # other values are refitted, not sent to the shortcut
-    resumes: bool = False  # the shortcut's result has `resume`, a model from which a later call goes on
-    least_gain: float = (
-        0.0  # the grid is extended while its last stretch gains over this many standard errors
-    )
-    cut: Callable[[Any, Any], None] | None = (
-        None  # turns a model fitted at a more flexible value into this one
-    )
+    extend: Callable[[list[Any]], Sequence[Any]] | None = None
+    _: KW_ONLY
+    accepts: Callable[[Any], bool] = lambda value: True
+    stretch: int = 1
+    least_gain: float = 1e-3
+    partner: str | None = None
+    needs: dict[str, Any] = field(default_factory=dict)
+    releases_gil: bool = False
+    amount: Callable[[Any, Rows], float] | None = None
+    resumes: bool = False
+    cut: Callable[[Any, Any], None] | None = None
 
 
 def geometric(limit: float) -> Callable[[list[Any]], list[float]]:
@@ -62,7 +73,7 @@ def count_grid(first: int, last: float, count: int) -> list[int]:
 
 
 def is_count(value: Any) -> bool:
-    return isinstance(value, Integral) and value >= 1
+    return isinstance(value, Integral) and int(value) >= 1
 
 
 def is_strength(value: Any) -> bool:

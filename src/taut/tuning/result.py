@@ -75,6 +75,7 @@ class Surface(TunedCurve):
             ticks = spread(len(values), 7)
             axis.set_ticks(ticks, [style.literal(shown(values[i]), 10) for i in ticks])
             axis.set_label_text(f"{style.literal(name)} (simpler ← → more flexible)")
+        ax.tick_params(axis="x", labelrotation=30)
         for rule, name, marker in (("one_se", "one SE", "o"), ("best", "best", "*")):
             at = self.index(rule)
             label = f"{name}: {style.literal(shown(self.values[at]))}"

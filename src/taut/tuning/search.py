@@ -25,8 +25,6 @@ from taut.tuning.scoring import FoldScorer, default_metric
 from taut.tuning.sweep import Cell, Line, best_of, curve_fields, score_lines
 from taut.tuning.workers import spread_work
 
-_NOISY_STRETCH = 4  # values over which a gain is measured, where one step's is mostly noise
-
 
 def tune(
     estimator: Any,
@@ -83,8 +81,8 @@ def _asked(estimator: Any, param: Any, values: Any) -> dict[str, Any]:
         param, values = list(values), list(values.values())
     if param is None or isinstance(param, str):
         param, values = [param], [values]
-    values = [None] * len(param) if values is None else values
-    if len(param) not in (1, 2) or not np.iterable(values) or len(values) != len(param):
+    values = [None] * len(param) if values is None else list(values) if np.iterable(values) else []
+    if len(param) not in (1, 2) or len(values) != len(param):
         raise ValueError("param must be one name or two, and values must then hold a list or None for each.")
     asked = {find_knob(estimator, name).param: given for name, given in zip(param, values, strict=True)}
     if len(asked) < len(param):
@@ -136,6 +134,7 @@ class _Search:
         for place in itertools.product(*(range(len(self.axes[name])) for name in self.across)):
             if place not in self.lines:
                 settings = {name: self.axes[name][i] for name, i in zip(self.across, place, strict=True)}
+                settings |= {name: value for one in self.knobs.values() for name, value in one.needs.items()}
                 knob = self._knob(settings)
                 values = self.axes[self.along] if self.along in self.axes else knob.grid(self.rows)
                 self.lines[place] = Line(settings, knob, values)
@@ -203,7 +202,7 @@ def _beyond(knob: Knob, values: list[Any], cells: list[Cell], metric: Metric) ->
     """More values, if the `cells` of these are still improving at the flexible end."""
     extend, least_gain = knob.regularizer.extend, knob.regularizer.least_gain
     curve, best = Curve(**curve_fields(cells, metric)), best_of(cells, metric)
-    before = max(len(values) - (_NOISY_STRETCH if least_gain else 1) - 1, 0)
+    before = max(len(values) - knob.regularizer.stretch - 1, 0)
     gains = best > before and abs(curve.mean[best] - curve.mean[before]) > least_gain * np.nan_to_num(
         curve.se[best]
     )
