@@ -158,3 +158,21 @@ def test_lightgbm_subsampling_is_switched_on_to_be_tuned():
     curve = taut.tune(booster, X, NUMBERS, "subsample", [0.4, 1.0], FOLDS, n_jobs=1)
     assert curve.mean[0] != curve.mean[1]
     assert curve.estimator.subsample_freq == 1
+
+
+@pytest.mark.parametrize("rule", ["best", "one_se"])
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "booster",
+    [
+        ensemble.GradientBoostingRegressor(learning_rate=0.4, max_depth=2, subsample=0.7),
+        ensemble.HistGradientBoostingRegressor(
+            learning_rate=0.4, max_bins=16, max_features=0.5, early_stopping=True, n_iter_no_change=3
+        ),
+    ],
+)
+def test_a_final_fit_begun_on_a_guess_equals_a_fresh_one(booster, seed, rule):
+    curve = taut.tune(booster, X, NUMBERS, values=range(1, 16), cv=3, rule=rule, n_jobs=2, random_state=seed)
+    fresh = clone(booster).set_params(random_state=seed, **curve.params).fit(X, NUMBERS)
+    assert curve.estimator.get_params() == fresh.get_params()
+    np.testing.assert_allclose(curve.estimator.predict(X), fresh.predict(X))

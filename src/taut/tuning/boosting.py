@@ -60,8 +60,8 @@ def regularizers(model: Any) -> list[Regularizer]:
         accepts=is_count,
         stretch=4,
         least_gain=0.1,
-        cut=_keep_rounds if kind == "Gradient" else None,
-        resumes=resumes,
+        fit_ahead=True,
+        resume=_resume if resumes else None,
     )
     return [main, *(regularizer for regularizer in others if regularizer.name in params)]
 
@@ -98,15 +98,6 @@ def _l1_grid(grid: list[float], rows: Rows) -> list[float]:
     """The L1 term is set against a sum of residuals, so it has the units of y."""
     scale = 0.1 * (1.0 if rows.classes is not None else float(np.std(rows.y)) or 1.0)
     return [scale * value for value in grid]
-
-
-def _keep_rounds(booster: Any, count: int) -> None:
-    for name in ("estimators_", "train_score_", "oob_improvement_", "oob_scores_"):
-        if hasattr(booster, name):
-            setattr(booster, name, getattr(booster, name)[:count])
-    if hasattr(booster, "oob_scores_"):
-        booster.oob_score_ = booster.oob_scores_[-1]
-    booster.n_estimators, booster.n_estimators_ = count, len(booster.estimators_)
 
 
 def _scikit_stages(booster: Any, X: Any, counts: list[int]) -> Iterator[Array]:
@@ -172,12 +163,19 @@ def _rounds_path(kind: str, resumes: bool, model: Any, name: str, values: list[i
         # LightGBM and XGBoost would take every core for each fold.
         fitted = fit_on(model, train, n_jobs=free_threads(), **{name: max(values)})
         return _Rounds(fitted, _STAGES[kind], values, None)
-    if not hasattr(model, "train_score_"):
+    if hasattr(model, "train_score_"):  # this fold's model from the last look
+        model = _resume(model, name, max(values), train)
+    else:
         model = fit_on(model, train, **{name: max(values)})
-    elif not _has_stopped(model):
-        model.set_params(warm_start=True, **{name: max(values)})
-        model.fit(train.X, train.y, **weight_arguments(model, train.weights))
     return _Rounds(model, _scikit_stages, values, model if resumes else None)
+
+
+def _resume(booster: Any, name: str, count: int, rows: Rows) -> Any:
+    warm_start = booster.warm_start
+    booster.set_params(warm_start=True, **{name: count})
+    if not _has_stopped(booster):
+        booster.fit(rows.X, rows.y, **weight_arguments(booster, rows.weights))
+    return booster.set_params(warm_start=warm_start)
 
 
 def _has_stopped(booster: Any) -> bool:

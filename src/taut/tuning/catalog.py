@@ -40,5 +40,7 @@ def regularizers_of(model: Any) -> list[Regularizer]:
             if kind is type(model):
                 return found
             # A subclass may fit or predict in its own way, and may fix some of the parameters.
-            return [replace(one, shortcut=None, cut=None) for one in found if one.name in model.get_params()]
+            return [
+                replace(one, shortcut=None, resume=None) for one in found if one.name in model.get_params()
+            ]
     return []

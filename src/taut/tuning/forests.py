@@ -19,14 +19,13 @@ from taut.tuning.trees import as_predictions, node_predictions, tree_regularizer
 def regularizers(model: Any) -> list[Regularizer]:
     shared = tree_regularizers(model, forest_path, releases_gil=False)
     sizes = count_grid(5, max(model.n_estimators, 300), 25) if is_count(model.n_estimators) else ()
-    cut = None if model.oob_score else _keep_trees
     return [
         shared.pop("min_samples_leaf"),
         *shared.values(),
         Regularizer(
             "max_features", lambda rows: count_grid(1, rows.X.shape[1], 8), False, amount=_column_count
         ),
-        Regularizer("n_estimators", sizes, False, forest_path, accepts=is_count, cut=cut),
+        Regularizer("n_estimators", sizes, False, forest_path, accepts=is_count, fit_ahead=True),
     ]
 
 
@@ -34,10 +33,6 @@ def _column_count(value: Any, rows: Rows) -> Any:
     width = rows.X.shape[1]
     named = {"sqrt": np.sqrt(width), "log2": np.log2(width), None: width}
     return value * width if isinstance(value, float) else named.get(value, value)
-
-
-def _keep_trees(forest: Any, count: int) -> None:
-    forest.n_estimators, forest.estimators_ = count, forest.estimators_[:count]
 
 
 @dataclass

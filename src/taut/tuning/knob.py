@@ -160,5 +160,5 @@ def find_knob(estimator: Any, param: str | None = None) -> Knob:
     if (
         Split.before(estimator, [full]).prefix + name != full
     ):  # something else stands between it and the output
-        regularizer = replace(regularizer, shortcut=None, partner=None, cut=None)
+        regularizer = replace(regularizer, shortcut=None, partner=None, resume=None)
     return Knob(estimator, full, regularizer)

@@ -31,8 +31,8 @@ class Regularizer:
     needs : other settings, without which this one would have no effect
     releases_gil : whether folds gain from threads; if not, long work goes to processes
     amount : puts values such as "sqrt" on the number line
-    resumes : the shortcut's result has `resume`, a model that a later call goes on from
-    cut : turns a model fitted at a more flexible value into the one at this value
+    fit_ahead : a refit costs about one fold's path, so an idle core may start it at a guessed value
+    resume : `resume(fitted, name, value, rows)` takes a fitted model on to a more flexible value
     """
 
     name: str
@@ -48,8 +48,8 @@ class Regularizer:
     needs: dict[str, Any] = field(default_factory=dict)
     releases_gil: bool = False
     amount: Callable[[Any, Rows], float] | None = None
-    resumes: bool = False
-    cut: Callable[[Any, Any], None] | None = None
+    fit_ahead: bool = False
+    resume: Callable[[Any, str, Any, Rows], Any] | None = None
 
 
 def geometric(limit: float) -> Callable[[list[Any]], list[float]]:

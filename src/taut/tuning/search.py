@@ -4,7 +4,6 @@ import itertools
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from taut.selection import Curve, Fold, Metric, resolve_metric
 from taut.support.errors import unknown
 from taut.support.threads import threads
 from taut.support.types import Array
+from taut.tuning.ahead import Ahead
 from taut.tuning.catalog import regularizers_of
 from taut.tuning.categorical import open_to_new_levels
 from taut.tuning.fitting import changed, fit_on, is_penalized, last_step, seeded, weight_arguments
@@ -65,10 +65,12 @@ def tune(
     metric = default_metric(estimator) if metric is None else resolve_metric(metric)
     with threads(n_jobs):
         search = _Search(estimator, rows, asked, metric, cv, random_state)
-        overgrown = search.run(refit)
+        ahead = search.ahead(rule) if refit else None
+        search.run(ahead)
         curve = search.curve(rule)
         if refit:
-            curve.estimator = search.refitted(curve.params, overgrown)
+            fit = ahead.fitted if ahead else lambda _: fit_on(estimator, rows, **curve.params)
+            curve.estimator = spread_work(fit, [curve.params[search.along]])[0]
     if curve.failures:
         count = len(curve.failures)
         warnings.warn(f"{curve.failures[0]} ({count} failed in all: see .failures.)", FitFailedWarning, 2)
@@ -111,23 +113,17 @@ class _Search:
         self.across = [name for name in asked if name != self.along]
         self.lines: dict[tuple[int, ...], Line] = {}
 
-    def run(self, refit: bool) -> Any:
-        """Score every line. Where a model can be cut back, return one fitted to all rows beside the folds."""
-        lines, spare = self._unscored(), None
-        regularizer, last = lines[0].knob.regularizer, lines[0].values[-1]
-        if refit and regularizer.cut and regularizer.accepts(last) and not (self.across or self.automatic):
-            spare = partial(fit_on, self.estimator, self.rows, **{self.along: last})
-        overgrown = score_lines(lines, self.scorer, self.folds, spare)
+    def ahead(self, rule: str) -> Ahead | None:
+        """Only one line of given values is sure to end with its first pass over the folds."""
+        knob = self.knobs.get(self.along)
+        if knob is None or not knob.regularizer.fit_ahead or self.across or self.automatic:
+            return None
+        return Ahead(knob, self.rows, self.metric, rule)
+
+    def run(self, ahead: Ahead | None) -> None:
+        score_lines(self._unscored(), self.scorer, self.folds, ahead)
         while lines := self._extended():
             score_lines(lines, self.scorer, self.folds)
-        return overgrown
-
-    def refitted(self, params: dict[str, Any], overgrown: Any) -> Any:
-        cut = self.knobs[self.along].regularizer.cut if overgrown is not None else None
-        if cut is None:
-            return spread_work(partial(fit_on, rows=self.rows, **params), [self.estimator])[0]
-        cut(last_step(overgrown), params[self.along])
-        return overgrown
 
     def _unscored(self) -> list[Line]:
         """Bring the lines up to date with the axes, and return those that have values to score."""

@@ -1,7 +1,6 @@
 """Cross-validating a table of settings: one line along the path for each setting of the others."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ from taut.selection import Curve, Fold, Metric, Score
 from taut.support.progress import task
 from taut.support.threads import free_threads
 from taut.support.types import Array
+from taut.tuning.ahead import Ahead
 from taut.tuning.knob import Knob
 from taut.tuning.scoring import FoldScorer, Outcome, Stretch
 from taut.tuning.workers import spread_work
@@ -92,49 +92,31 @@ def _call(job: Any) -> Any:
     return job()
 
 
-def _with_head_start(line: Line, scorer: FoldScorer, folds: list[Fold]) -> Sequence[int]:
-    """The order in which to fit the folds.
-
-    Five fits on two cores take the time of six. Where a fit can be resumed, two are first taken half way.
-    """
-    cores, regularizer = free_threads(), line.knob.regularizer
-    resumable = regularizer.resumes and regularizer.shortcut and not line.cells and not scorer.split.steps
-    if not (resumable and len(folds) > cores and len(folds) % cores and len(line.values) > 1):
-        return range(len(folds))
-    part = [int(np.searchsorted(line.values, line.values[-1] * (len(folds) % cores) / cores))]
-    jobs = [partial(scorer, folds[n], [line.stretch(part, n, scorer.split.prefix)]) for n in range(cores)]
-    line.resume = {
-        n: one[0].resume for n, one in enumerate(spread_work(_call, jobs, regularizer.releases_gil))
-    }
-    return range(len(folds))[::-1]
-
-
-def score_lines(lines: list[Line], scorer: FoldScorer, folds: list[Fold], spare: Any = None) -> Any:
-    """Score what is new in `lines`. `spare` is a job to run beside the folds; its result is returned."""
+def score_lines(lines: list[Line], scorer: FoldScorer, folds: list[Fold], ahead: Ahead | None = None) -> None:
+    """Score what is new in `lines`."""
     work = [(line, positions) for line in lines for positions in line.stretches()]
-    cores = free_threads()
+    cores, regularizer = free_threads(), lines[0].knob.regularizer
     # Each job fits the Pipeline's earlier steps, so then a fold is divided only to fill idle cores.
-    shares = min(
-        len(work), max(cores // len(folds), 1) if scorer.split.steps else cores // math.gcd(cores, len(folds))
-    )
-    numbers = _with_head_start(lines[0], scorer, folds) if len(work) == 1 and not spare else range(len(folds))
+    shares = max(cores // len(folds), 1) if scorer.split.steps else cores // math.gcd(cores, len(folds))
+    shares, prefix = min(shares, len(work)), scorer.split.prefix
     jobs = [
-        partial(
-            scorer, folds[n], [line.stretch(at, n, scorer.split.prefix) for line, at in work[share::shares]]
-        )
-        for n in numbers
+        partial(scorer, fold, [line.stretch(at, number, prefix) for line, at in work[share::shares]])
+        for number, fold in enumerate(folds)
         for share in range(shares)
     ]
-    first = [] if spare is None else [spare]
-    with task(f"Tuning {lines[0].knob.param}", len(first + jobs)) as advance:
-        results = spread_work(_call, first + jobs, lines[0].knob.regularizer.releases_gil, lambda: advance(1))
-    by_job = [
-        results[len(first) + numbers.index(n) * shares + s] for n in range(len(folds)) for s in range(shares)
-    ]
+    with task(f"Tuning {lines[0].knob.param}", len(jobs)) as advance:
+        run = partial(spread_work, _call, releases_gil=regularizer.releases_gil, done=lambda: advance(1))
+        left_over = len(jobs) % cores
+        if ahead and len(work) == 1 and 0 < left_over < len(jobs):
+            by_job = run(jobs[:-left_over])
+            guess = ahead.job(lines[0].values, [outcome.held_out for (outcome,) in by_job])
+            ahead.models, *rest = run([guess, *jobs[-left_over:]])
+            by_job += rest
+        else:
+            by_job = run(jobs)
     for line in lines:
         line.record([
             (positions, [outcomes[i // shares] for outcomes in by_job[i % shares :: shares]])
             for i, (owner, positions) in enumerate(work)
             if owner is line
         ])  # fmt: skip
-    return results[0] if first else None
