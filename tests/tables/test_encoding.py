@@ -255,6 +255,12 @@ def test_levels_match_after_trimming_and_unicode_composition():
     assert schema.transform(pl.DataFrame({"c": ["WD", "\u00e9"]})).tolist() == [[1, 0, 0], [0, 1, 0]]
 
 
+def test_case_is_ignored_only_where_that_leaves_one_level():
+    schema = encode(pl.DataFrame({"c": ["Winter", "aB", "ab"]})).schema
+    matrix = schema.transform(pl.DataFrame({"c": ["WINTER.", "aB", "AB"]}), warn=False)
+    assert matrix.tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 0]]
+
+
 def test_an_array_stands_for_the_training_columns():
     X = pd.DataFrame({"id": [1, 2, 3], "x": [1.0, None, 5.0], "c": ["a", np.nan, "b"]})
     for part in (X, X[["id", "x"]]):

@@ -121,7 +121,9 @@ class Category(_Learned):
         places = {level: place for place, level in enumerate(self.levels)}
         found = [places.get(label, -1) for label in labels]
         if -1 in found:  # perhaps respelt, as "01" is by a reader of numbers
-            loose = {loosely(level): place for level, place in places.items()}
+            loose: dict[object, int] = {}
+            for place, key in enumerate(map(loosely, self.levels)):
+                loose[key] = -1 if key in loose else place  # a spelling that fits two levels is neither
             found = [places[label] if label in places else loose.get(loosely(label), -1) for label in labels]
         return np.array([*found, len(self.levels) if self.gaps else -1], np.int32)
 

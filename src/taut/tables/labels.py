@@ -33,8 +33,8 @@ def label_of(value: object) -> str | None:
 
 def loosely(label: str) -> object:
     """What is left of a level once a file reader has tidied it, or taken it for a number or a truth value."""
-    label = unicodedata.normalize("NFC", label.strip())
-    return Decimal(label) if NUMBER.fullmatch(label) else _TRUTHS.get(label.lower(), label)
+    label = unicodedata.normalize("NFKC", label).strip().casefold().rstrip(".")
+    return Decimal(label) if NUMBER.fullmatch(label) else _TRUTHS.get(label, label)
 
 
 def level_order(label: str) -> tuple[float, float, str]:
