@@ -33,9 +33,6 @@ class Design(ABC):
         view.__dict__.update(self.__dict__, centre=centre, multiplier=multiplier)
         return view
 
-    def shares_matrix(self, other: "Design") -> bool:
-        return bool(np.may_share_memory(self._stored[0], other._stored[0]))
-
     def moments(self, weights: Array) -> tuple[Array, Array]:
         """Weighted mean and population SD of the stored columns. A constant column's SD is exactly 0."""
         shift = self._stored_row(int(weights.argmax()))

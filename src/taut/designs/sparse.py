@@ -1,13 +1,17 @@
 """A sparse matrix, never made dense."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from taut.designs.design import Design, read_only
+from taut.designs.design import Design, read_only, share_count
 from taut.kernels import products, sparse
 from taut.support.memory import recyclable
+from taut.support.threads import parallel_map
 from taut.support.types import Array
+
+_COPY_BLOCKS = 4  # of rows, which threads can copy at once
 
 
 class Sparse(Design):
@@ -21,7 +25,7 @@ class Sparse(Design):
         self.n_rows, self.n_columns = len(indptr) - 1, n_columns
         self.entries, self.nbytes = len(data), data.nbytes + indices.nbytes
         self.centre, self.multiplier = np.zeros(n_columns), np.ones(n_columns)
-        self._counts: list[Array] = []  # entries in each column, once known; shared with standardized views
+        self._counts: list[Array] = []  # by block of rows and column, once known; views share the list
 
     @classmethod
     def of(cls, matrix: Any) -> "Sparse":
@@ -100,14 +104,23 @@ class Sparse(Design):
         return (scaled @ scaled.T).toarray() - cross - cross[:, None] + centre @ centre
 
     def take_columns(self, columns: Array, recent: "tuple[Array, Any] | None" = None) -> Design:
+        data, indices, indptr = self._stored
+        edges = np.linspace(0, self.n_rows, _COPY_BLOCKS + 1).astype(int)
         if not self._counts:
-            self._counts.append(sparse.column_counts(self._stored[1], self.n_columns))
-        size = int(self._counts[0][columns].sum())
-        data, indices = recyclable((size + 1,)), recyclable((size + 1,), np.uint32)
-        indptr = np.zeros(self.n_rows + 1, np.int64)
-        if size:
-            sparse.keep_columns(*self._stored, self._places(columns), data, indices, indptr)
-        taken = Sparse(data[:size], indices[:size], indptr, len(columns))
+            blocks = (indices[indptr[a] : indptr[b]] for a, b in pairwise(edges))
+            self._counts.append(np.array([sparse.column_counts(block, self.n_columns) for block in blocks]))
+        starts = np.append(0, self._counts[0].take(columns, axis=1).sum(axis=1).cumsum())
+        new = recyclable((int(starts[-1]),)), recyclable((int(starts[-1]),), np.uint32), np.zeros_like(indptr)
+        places, shares = self._places(columns), share_count(self.entries)
+
+        def copy_blocks(share: int) -> None:
+            for k in range(share, _COPY_BLOCKS, shares):
+                sparse.keep_columns(
+                    data, indices, indptr, places, *edges[k : k + 2], *starts[k : k + 2], *new
+                )
+
+        parallel_map(copy_blocks, range(shares))
+        taken = Sparse(*new, len(columns))
         return taken.standardized(self.centre[columns], self.multiplier[columns])
 
     def take_rows(self, rows: Array) -> Design:

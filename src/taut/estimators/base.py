@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 from taut import linear, tables
 from taut.designs import as_matrix
 from taut.families import Family
-from taut.linear.cv import _with_l1_ratio as with_l1_ratio
+from taut.linear.cv import with_l1_ratio as with_l1_ratio
 from taut.penalties import Penalty, resolve_penalty
 from taut.penalties.penalty import require_between
 from taut.selection import Curve

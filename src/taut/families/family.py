@@ -60,6 +60,11 @@ class Family:
         """The inverse of `mean`. It only gives the solver its first intercept."""
         return np.zeros_like(mean)
 
+    def first_intercept(self, y: Array, weights: Array, offset: Array | None) -> Array:
+        """A guess at the null model, for weights that add up to 1. The solver refines it if need be."""
+        link = self.link(np.atleast_1d(y @ weights))
+        return link if offset is None else link - offset @ weights
+
     def check(self, y: Array) -> None:
         """Raise a `ValueError` if `y` is outside the loss's domain."""
 

@@ -42,6 +42,13 @@ class Tweedie(Family):
             raise ValueError(f"y is zero in every training row, so the {self.name} family has no finite fit.")
         return np.log(mean)
 
+    def first_intercept(self, y: Array, weights: Array, offset: Array | None) -> Array:
+        if offset is None:
+            return super().first_intercept(y, weights, offset)
+        top = offset[weights > 0].max()  # keeps the exponentials in range
+        rising, falling = self._terms(y, np.where(weights > 0, offset - top, 0.0))
+        return self.link(np.atleast_1d((falling @ weights) / (rising * weights).sum())) - top
+
     def _terms(self, y: Array, eta: Array) -> tuple[Array, Array]:
         """mean**(2 - power) and y * mean**(1 - power), whose difference is the gradient."""
         if self.power == 1:

@@ -70,3 +70,31 @@ def add_scaled(_: Any, total: Any, factor: Any, value: Any) -> Any:
         return builder.fadd(arguments[0], product, flags=["contract"])
 
     return _lanes(total, factor, value), build
+
+
+@intrinsic
+def transpose(
+    _: Any, source: Any, source_start: Any, source_step: Any, target: Any, target_start: Any, target_step: Any
+) -> Any:
+    """Copy a square of `LANES` lines, turned over. Starts and steps count float64s from each array's first."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def pointers(at: int) -> list[Any]:
+            data = context.make_array(signature.args[at])(context, builder, arguments[at]).data
+            start, step = (
+                context.cast(builder, arguments[k], signature.args[k], types.intp) for k in (at + 1, at + 2)
+            )
+            offsets = [builder.add(start, builder.mul(step, step.type(line))) for line in range(LANES)]
+            return [builder.bitcast(builder.gep(data, [offset]), _VECTOR.as_pointer()) for offset in offsets]
+
+        lines, half = [builder.load(pointer, align=8) for pointer in pointers(0)], LANES // 2
+        zips = [[start + k // 2 + k % 2 * LANES for k in range(LANES)] for start in (0, half)]
+        masks = [ir.Constant(ir.VectorType(ir.IntType(32), LANES), order) for order in zips]
+        for _ in range(3):  # each round interleaves the first four lines with the last four
+            lines = [
+                builder.shuffle_vector(lines[k], lines[k + half], mask) for k in range(half) for mask in masks
+            ]
+        for line, pointer in zip(lines, pointers(3), strict=True):
+            builder.store(line, pointer, align=8)
+
+    return types.void(source, source_start, source_step, target, target_start, target_step), build

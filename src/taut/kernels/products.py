@@ -9,7 +9,7 @@ import numpy as np
 from numpy import uint64
 
 from taut.kernels.compile import kernel, subroutine
-from taut.kernels.lanes import LANES, add_scaled, load, store, zero
+from taut.kernels.lanes import LANES, add_scaled, load, store, transpose, zero
 from taut.support.types import Array
 
 _CACHED_ROWS = 2048  # of a lane table: 128 kB
@@ -68,21 +68,25 @@ def _add_lines(x: Array, first: int, last: int, start: int, stop: int, v: Array,
 
 @subroutine
 def _to_lanes(vectors: Array, lane: int, count: int) -> Array:
-    table = _table(count)
-    for start in range(0, count, 256):
-        for k in range(min(LANES, len(vectors) - lane)):
-            for i in range(start, min(start + 256, count)):
-                table[uint64(i * LANES + k)] = vectors[uint64(lane + k), uint64(i)]
+    table, width, lanes = _table(count), vectors.shape[1], min(LANES, len(vectors) - lane)
+    squares = count - count % LANES if lanes == LANES else 0
+    for i in range(0, squares, LANES):
+        transpose(vectors, lane * width + i, width, table, i * LANES, LANES)
+    for k in range(lanes):
+        for i in range(squares, count):
+            table[uint64(i * LANES + k)] = vectors[uint64(lane + k), uint64(i)]
     return table
 
 
 @subroutine
 def _from_lanes(table: Array, lane: int, start: int, stop: int, out: Array) -> None:
-    for first in range(0, stop - start, 256):
-        for k in range(min(LANES, len(out) - lane)):
-            target = out[lane + k, start:]
-            for i in range(first, min(first + 256, stop - start)):
-                target[uint64(i)] = table[uint64(i * LANES + k)]
+    count, width, lanes = stop - start, out.shape[1], min(LANES, len(out) - lane)
+    squares = count - count % LANES if lanes == LANES else 0
+    for i in range(0, squares, LANES):
+        transpose(table, i * LANES, LANES, out, lane * width + start + i, width)
+    for k in range(lanes):
+        for i in range(squares, count):
+            out[uint64(lane + k), uint64(start + i)] = table[uint64(i * LANES + k)]
 
 
 @subroutine

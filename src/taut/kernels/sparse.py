@@ -41,23 +41,17 @@ def column_counts(indices: Array, n_columns: int) -> Array:
 
 @kernel
 def keep_columns(
-    data: Array,
-    indices: Array,
-    indptr: Array,
-    place: Array,
-    new_data: Array,
-    new_indices: Array,
-    new_indptr: Array,
-) -> None:
-    """Copy the entries whose column has a `place` >= 0. The outputs need one spare entry."""
-    kept = uint64(0)
-    for i in range(len(indptr) - 1):
+    data: Array, indices: Array, indptr: Array, place: Array, first: int, last: int, start: int, stop: int,
+    new_data: Array, new_indices: Array, new_indptr: Array,
+) -> None:  # fmt: skip
+    """Copy the entries of rows `first` to `last` whose column has a `place` >= 0, to fill `start` to `stop`."""
+    kept = uint64(start)
+    for i in range(first, last):
         for entry in range(indptr[i], indptr[i + 1]):
+            if kept == uint64(stop):
+                break
             j = place[indices[uint64(entry)]]
-            new_data[kept], new_indices[kept] = (
-                data[uint64(entry)],
-                j,
-            )  # written always: no branch to mispredict
+            new_data[kept], new_indices[kept] = data[uint64(entry)], j  # kept or not: no branch to mispredict
             kept += uint64(j >= 0)
         new_indptr[i + 1] = kept
 

@@ -1,5 +1,6 @@
 """`cv_path`: choosing alpha by cross-validation."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -25,6 +26,8 @@ from taut.support.types import Array
 if TYPE_CHECKING:
     from taut.tables import Encoding
 
+# Seconds for a fit, by whether its loss is quadratic, below which threads mostly wait for the interpreter.
+_BRIEF = {True: 0.002, False: 0.012}
 _MOST_EXTENSIONS = 4  # each a decade of alpha
 _WORTH_EXTENDING = 1e-3  # relative gain over the last tenth of the grid
 
@@ -100,7 +103,7 @@ def cv_path(
 
     The others are those of `fit_path`.
     """
-    penalty, metric = _with_l1_ratio(resolve_penalty(penalty), l1_ratio), resolve_metric(metric)
+    penalty, metric = with_l1_ratio(resolve_penalty(penalty), l1_ratio), resolve_metric(metric)
     grid, candidates = checked_alphas(alphas, alpha_min_ratio, penalty), penalty.candidates()
     # Blends of the relaxed lasso come from the same fits.
     batches = [candidates] if isinstance(penalty, RelaxedLasso) else [[one] for one in candidates]
@@ -117,7 +120,7 @@ def cv_path(
     return replace(best, candidates={curve.penalty: curve for curve in curves}) if len(curves) > 1 else best
 
 
-def _with_l1_ratio(penalty: Penalty, l1_ratio: Any) -> Penalty:
+def with_l1_ratio(penalty: Penalty, l1_ratio: Any) -> Penalty:
     if l1_ratio is None:
         return penalty
     if penalty not in (Lasso(), ElasticNet()):
@@ -164,7 +167,9 @@ class _Search:
             return _Stretch(scores, fits.pick(np.array([-1])))
 
         fitter = Fitter(self.whole, settings)
+        started = time.perf_counter()
         new = fit_grid(fitter, grid, alpha_min_ratio, self.advance)
+        self.validation.is_brief = time.perf_counter() - started < _BRIEF[self.data.family.is_quadratic]
         stretches: list[list[_Stretch]] = []
         wholes: list[list[Fits]] = []
         while True:

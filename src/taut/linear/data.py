@@ -21,6 +21,7 @@ class Validation(ABC):
     """The data, split into folds."""
 
     n_folds: int
+    is_brief = False  # whether a fold takes too little time to be worth a thread
     folds: "Sequence[Fold] | None"  # row numbers, where they are in memory
 
     @abstractmethod
@@ -37,7 +38,8 @@ class Validation(ABC):
 
     def map(self, function: Callable[[int], Result]) -> list[Result]:
         """Call `function` for each fold."""
-        return parallel_map(function, range(self.n_folds))
+        folds = range(self.n_folds)
+        return list(map(function, folds)) if self.is_brief else parallel_map(function, folds)
 
 
 class Data(ABC):

@@ -145,7 +145,7 @@ def warn_if_missed(alphas: Array, kkt: Array, tol: float, where: str = "") -> No
         cause = (
             "Rounding stops it there: tol is near the precision of the arithmetic, or the columns are nearly dependent."
             if kkt[worst] < 1e-3
-            else "The loss is too flat or too badly scaled there for Newton's method: try a larger alpha."
+            else "The loss is too flat or too badly scaled there for the solver: try a larger alpha."
         )
         message = (
             f"{missed.sum()} of {len(kkt)} solutions{where} missed tol={tol:g}. "

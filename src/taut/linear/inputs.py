@@ -55,7 +55,7 @@ def _read_rows(
     if strata is not None:
         strata = np.asarray(strata)
         require_length(strata, n_rows, "strata")
-        require(~_is_missing(strata), strata, "strata", "present")
+        require(~is_missing(strata), strata, "strata", "present")
         labels, codes = np.unique(
             strata.astype(str) if strata.dtype == object else strata, return_inverse=True
         )
@@ -77,7 +77,7 @@ def checked_offset(offset: Any, n_rows: int, n_outputs: int) -> Array | None:
     return values.reshape(shape)
 
 
-def _is_missing(values: Array) -> Array:
+def is_missing(values: Array) -> Array:
     if values.dtype.kind == "f":
         return np.isnan(values)
     if values.dtype != object:
@@ -90,7 +90,7 @@ def _rows_with_target(y: Any, n_rows: int) -> Array | None:
     """A mask, or `None` if that is every row."""
     values = np.asarray(y)
     require_length(values, n_rows, "y")
-    missing = _is_missing(values).reshape(n_rows, -1).any(axis=1) if n_rows else np.zeros(0, bool)
+    missing = is_missing(values).reshape(n_rows, -1).any(axis=1) if n_rows else np.zeros(0, bool)
     if n_rows and missing.all():
         raise ValueError("y is missing in every row.")
     return ~missing if missing.any() else None

@@ -123,6 +123,7 @@ class InMemory(Data):
         )
 
     def validation(self, cv: Any, groups: Any, random_state: int) -> Validation:
-        from taut.linear.validation import RowValidation
+        from taut.linear.one_pass import OnePassValidation
+        from taut.linear.validation import folds_of
 
-        return RowValidation(self, cv, groups, random_state)
+        return OnePassValidation.where_possible(self, folds_of(self, cv, groups, random_state))

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from taut import tables
 from taut.designs import as_matrix, require_finite
 from taut.families import Family
 from taut.linear.inputs import checked_offset
@@ -47,12 +46,11 @@ def predict(
 
 
 def _matrix(X: Any, used: Array, n_columns: int, schema: "Schema | None") -> Any:
-    if schema is not None and tables.is_frame(X):
+    if schema is not None:
         return schema.transform(X, np.isin(np.arange(n_columns), used))
     matrix = as_matrix(X)
     if matrix.shape[1] != n_columns:
-        advice = "" if schema is None else " It was fitted to a data frame: pass one."
-        raise ValueError(f"X has {matrix.shape[1]} columns, but the model expects {n_columns}.{advice}")
+        raise ValueError(f"X has {matrix.shape[1]} columns, but the model expects {n_columns}.")
     return matrix if isinstance(matrix, np.ndarray) else matrix.tocsr()
 
 

@@ -76,7 +76,7 @@ class Curve(Summarized):
     def plot(self, ax: "Axes | None" = None, *, train: bool = True) -> "Axes":
         """Held-out score with one standard error, and training score. Simpler models are on the left."""
         ax = style.axes(ax)
-        x = _place_values(ax, self.values)
+        x = place_values(ax, self.values)
         ax.fill_between(x, self.mean - self.se, self.mean + self.se, color=style.BLUE, alpha=0.18, lw=0)
         ax.plot(x, self.mean, color=style.BLUE, marker="." if len(x) <= 30 else "", label="held out ± 1 SE")
         if train:
@@ -94,7 +94,7 @@ def _label(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, Real) else style.literal(value)
 
 
-def _place_values(ax: "Axes", values: Array) -> Array:
+def place_values(ax: "Axes", values: Array) -> Array:
     """Set up the x axis for `values` and return their positions on it."""
     if not all(isinstance(value, Real) and np.isfinite(float(value)) for value in values):
         shown = spread(len(values))

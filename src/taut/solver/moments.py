@@ -1,7 +1,7 @@
 """Least squares from second moments alone: tall data is read once, for a whole path and all its folds."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,6 +57,16 @@ class Moments(NamedTuple):
             yx += share * part.yx
             yy += share * part.yy
         return cls(sum(part.count for part in parts), weights.sum(), x_mean, y_mean, xx, yx, yy)
+
+    def recoded(self, recoding: Any) -> "Moments":
+        """The moments of the columns `x @ recoding`."""
+        xx = np.zeros_like(self.xx)
+        xx[:-1, :-1] = recoding.T @ self.xx[:-1, :-1] @ recoding
+        cancelled = np.flatnonzero(
+            xx.diagonal() < 1e-13 * self.xx.diagonal()
+        )  # now constant, but for rounding
+        xx[cancelled] = xx[:, cancelled] = 0.0
+        return self._replace(x_mean=self.x_mean @ recoding, xx=xx, yx=self.yx @ recoding)
 
     @property
     def sd(self) -> Array:

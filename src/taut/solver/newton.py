@@ -91,7 +91,7 @@ class Newton:
             costs = self.problem.costs(coordinates)
             # A pass on a Gram matrix also solves each lane, in about `size**2`; without one, many more are needed.
             self.pass_cost = costs.evaluation + _CALL_COST + 2 * size**2
-            self.gram_in_passes = (costs.gram + size**3 / 60) / self.pass_cost
+            self.gram_in_passes = (costs.gram + size**3 / 200) / self.pass_cost
             few = 4 if self.problem.family.is_quadratic else 1
             self.matrix_free = size > 700 and size**2 > 2 * few * costs.evaluation
 

@@ -34,9 +34,10 @@ class PathSolver:
             curvature = curvature if 1e-200 < curvature < np.inf else 1.0
         # A least-squares target is centred beforehand, so only its own spread can say what is small.
         self._noise = 1e-290 if problem.family.is_location else _ROUNDING * curvature
-        self.target = Target(tol, 1.0, curvature)
+        is_tiny = problem.n_rows * problem.n_columns <= 1000  # more digits then cost nothing noticeable
+        self.target = Target(max(tol / 100, min(tol, 1e-9)) if is_tiny else tol, 1.0, curvature)
         self._set_null(intercepts, coef)
-        if len(intercepts) and self.null.kkt[0] > tol / 10:
+        if len(intercepts) and self.null.kkt[0] > self.target.tol / 10:
             for _ in range(
                 2
             ):  # the floor depends on the intercept, and the intercept's tolerance on the floor

@@ -11,7 +11,7 @@ from taut.families.family import Hessian
 from taut.solver.problem import Costs, Curvature, Evaluation, Problem
 from taut.support.types import Array
 
-_BLOCK_PREDICTIONS = 1 << 15  # a block of rows keeps its predictors in the core's own cache
+_BLOCK_PREDICTIONS = 40_000  # a block of rows keeps its predictors in the core's own cache
 _SMALL_BYTES = 1 << 23
 _LOSS_COST = 30  # of one row's loss for a lane vector, in multiplications by one
 
@@ -69,6 +69,8 @@ class RowProblem(Problem):
         self.offset = None if offset is None else np.ascontiguousarray(offset.T)
         self._live = None if self.n_rows == len(weights) else (weights > 0).astype(float)
         self._recent: _Part | None = None
+        if design.n_rows * n_outputs <= 2000 and design.entries < 600_000:
+            self.lanes = 16  # Python's share of each pass is then the larger
 
     def rows(self) -> "RowProblem":
         return self
@@ -88,8 +90,7 @@ class RowProblem(Problem):
         return self.part(coordinates).copied is None
 
     def first_intercept(self) -> Array:
-        link = self.family.link(np.atleast_1d(self.target @ self.weights))
-        return link if self.offset is None else link - self.offset @ self.weights
+        return self.family.first_intercept(self.target, self.weights, self.offset)
 
     def _predict(self, part: _Part, vectors: Array, rows: slice, offset: bool = True) -> Array:
         eta = part.design.predict(vectors, rows)
@@ -120,7 +121,7 @@ class RowProblem(Problem):
         if self.family.couples_rows or is_wide:
             return function(slice(0, design.n_rows))
         # Each block also pays for every column, so a sparse block needs many rows.
-        least = max(2048, 24 * design.n_rows * design.n_columns // max(design.entries, 1))
+        least = max(2048, 100 * design.n_rows * design.n_columns // max(design.entries, 1))
         cost = (design.entries + _LOSS_COST * design.n_rows) * -(-n_vectors // 8)
         return design.sum_over_rows(function, cost, max(_BLOCK_PREDICTIONS // max(n_vectors, 8), least))
 
@@ -161,7 +162,8 @@ class RowProblem(Problem):
         design, k = self.part(coordinates).design, self.n_outputs
         pairs = k if self.family.is_quadratic else k * (k + 1) / 2
         fill = len(coordinates) / (k * (design.n_columns + 1))
-        return Costs(k * (2 * design.entries + _LOSS_COST * design.n_rows), pairs * design.gram_cost() * fill)
+        evaluation = k * (2 * design.entries + _LOSS_COST * design.n_rows)
+        return Costs(evaluation, pairs * design.gram_cost() * fill + evaluation / 2)
 
 
 class RowCurvature(Curvature):

@@ -16,6 +16,9 @@ _NULL = 1e-13  # relative eigenvalue of a Gram matrix that rounding can explain
 _VANISHED = 1e-6  # curvature, relative to the null model's, along which a fit may be running away
 
 
+_HAS_LONG_DOUBLE = np.finfo(np.longdouble).eps < 1e-18
+
+
 class NoFiniteFit(ValueError):
     """The loss keeps falling as some free coefficients grow without limit."""
 
@@ -35,7 +38,12 @@ def fit_unpenalized(
     small = len(coordinates) <= LARGEST_GRAM
     newton.matrix_free = not small
     if problem.family.is_quadratic and not own.has_bounds:
-        return newton.alone(np.zeros(1), _least_squares(problem, penalty, coordinates, metric, start))
+        coef = _least_squares(problem, penalty, coordinates, metric, start)
+        if (
+            small
+        ):  # Newton's method could only trade digits of the coefficients for a rounding of the gradient
+            return Solved(coef[None], problem.evaluate(coordinates, coef[None], loss=True))
+        return newton.alone(np.zeros(1), coef)
     solved = newton.alone(np.zeros(1), start)
     if not metric.any():
         return solved
@@ -125,6 +133,18 @@ def _by_orthogonal_factors(problem: RowProblem, coordinates: Array) -> tuple[Arr
         left, sizes, right = np.linalg.svd(triangle[:, columns.searchsorted(column[own])])
         rank = np.count_nonzero(sizes > 2e-15 * len(columns) ** 0.5 * coarseness * sizes.max(initial=0.0))
         coef[own] = (triangle[:, len(columns) + k] @ left[:, :rank] / sizes[:rank]) @ right[:rank]
+        if _HAS_LONG_DOUBLE and not design.is_sparse and design.entries <= 1e6:
+            gradient = _long_gradient(problem, column[own], k, coef[own])
+            coef[own] -= (right[:rank] @ gradient / sizes[:rank] ** 2) @ right[:rank]
         null_spaces.append(np.zeros((len(coordinates), len(right) - rank)))
         null_spaces[-1][own] = right[rank:].T
     return coef, np.hstack(null_spaces)
+
+
+def _long_gradient(problem: RowProblem, columns: Array, output: int, coef: Array) -> Array:
+    """In extended precision. With large residuals, even the rounding of standardizing costs digits."""
+    design, long = problem.design, np.longdouble
+    standardized = (design.matrix.astype(long) - design.centre) * design.multiplier
+    standardized = np.column_stack([standardized, np.ones(design.n_rows, long)])[:, columns]
+    residual = standardized @ coef - np.atleast_2d(problem.target)[output]
+    return ((residual * problem.weights) @ standardized).astype(float)

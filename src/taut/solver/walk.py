@@ -10,7 +10,7 @@ from taut.solver.newton import Newton, Solved, Target
 from taut.solver.problem import Fits, Problem, embed
 from taut.support.types import Array
 
-_ADMIT, _KEEP = 0.9, 0.75  # shares of its threshold that a predicted gradient must reach
+_ADMIT, _KEEP = 0.94, 0.85  # shares of its threshold that a predicted gradient must reach
 
 
 class Guides(NamedTuple):
