@@ -1,5 +1,7 @@
 """Sequential minimal optimization of a kernel SVM's dual."""
 
+from typing import Any
+
 import numpy as np
 
 from taut.kernels.compile import kernel, subroutine
@@ -9,7 +11,7 @@ _INDEX = 0xFFFF  # so a block has at most 65,536 rows
 
 
 @subroutine
-def _ranked(value: float, index: int) -> int:
+def _ranked(value: float, index: int) -> Any:
     """Positive floats order as their bits do. With the index in the last bits, an argmax vectorizes."""
     return (np.float64(value).view(np.int64) & ~_INDEX) | index
 

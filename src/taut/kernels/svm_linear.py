@@ -18,8 +18,8 @@ def descend(
     raw: Array,
     shrink: Array,
     coef: Array,
-    n_free: int,
     centre: Array,
+    sizes: Array,
     ridge: float,
     tolerance: float,
     budget: float,
@@ -78,14 +78,40 @@ def descend(
                     coef[columns[k]] += factor * values[k]
         # Momentum gains most where rows nearly depend on each other. It grows until a sweep loses ground.
         count, far, momentum = kept, worst, momentum + (0.6 - momentum) / 8 if gain > 0 else momentum / 2
-        for f in range(n_free):
+        for f in range(len(centre)):
             drift = coef[f] - centre[f]
-            gap += ridge * abs(drift * coef[f])
+            gap += ridge * abs(drift) * (abs(coef[f]) + 1 / sizes[f])
             centre[f] = coef[f]
             raw[f] = coef[f] = coef[f] + drift
         if gap <= tolerance or count == 0:
             break
     return spent
+
+
+@kernel
+def both_products(
+    values: Array,
+    columns: Array,
+    starts: Array,
+    ends: Array,
+    coef: Array,
+    dual: Array,
+    shortfall: Array,
+    pull: Array,
+) -> None:
+    """`shortfall -= matrix @ coef` and `pull += dual @ matrix`, reading the matrix once."""
+    for i in range(len(dual)):
+        first, end, margin, factor = starts[i], ends[i], 0.0, dual[i]
+        if len(columns):
+            for k in range(first, end):
+                margin += values[k] * coef[columns[k]]
+            for k in range(first, end if factor else first):
+                pull[columns[k]] += factor * values[k]
+        else:
+            for k in range(end - first):
+                margin += values[first + k] * coef[k]
+                pull[k] += factor * values[first + k]
+        shortfall[i] -= margin
 
 
 # An interior point has four rows. `share` is a dual over its weight and `rest` is one less that;
@@ -116,7 +142,7 @@ def advance(point: Array, dual: Array, weights: Array, move: Array, commit: bool
 
     Return the longest step that stays inside, and the weighted sum of the products after it.
     """
-    overshoot = 0
+    overshoot = np.int64(0)
     for k in range(len(weights)):
         share, rest, slack, loss = point[0, k], point[1, k], point[2, k], point[3, k]
         change = dual[k] / weights[k] - share
@@ -124,7 +150,9 @@ def advance(point: Array, dual: Array, weights: Array, move: Array, commit: bool
         move[1, k] = (move[1, k] - slack * change) / share
         move[2, k] = (move[2, k] + loss * change) / rest
         for ratio in (change / share, -change / rest, move[1, k] / slack, move[2, k] / loss):
-            overshoot = max(overshoot, np.float64(-ratio).view(np.int64))  # an integer maximum vectorizes
+            overshoot = np.maximum(
+                overshoot, np.float64(-ratio).view(np.int64)
+            )  # an integer maximum vectorizes
     step = 0.995 / max(np.int64(overshoot).view(np.float64), 0.995)
     gap = 0.0
     for k in range(len(weights)):
@@ -134,6 +162,27 @@ def advance(point: Array, dual: Array, weights: Array, move: Array, commit: bool
         if commit:
             point[0, k], point[1, k], point[2, k], point[3, k] = share, rest, slack, loss
     return step, gap
+
+
+@kernel
+def signed_rows(
+    values: Array, columns: Array, starts: Array, ends: Array, signs: Array, places: Array, scale: Array,
+    intercept: float, out: Array, out_columns: Array, out_starts: Array,
+) -> None:  # fmt: skip
+    """Copy CSR rows, times their `signs` and their columns' `scale`, behind an `intercept` unless that is 0.
+
+    Each column goes to its entry of `places`, or is left out if that is negative.
+    """
+    count = 0
+    for i in range(len(signs)):
+        if intercept:
+            out[count], out_columns[count] = signs[i] * intercept, 0
+            count += 1
+        for k in range(starts[i], ends[i]):
+            if places[columns[k]] >= 0:
+                out[count], out_columns[count] = signs[i] * values[k] * scale[columns[k]], places[columns[k]]
+                count += 1
+        out_starts[i + 1] = count
 
 
 @kernel

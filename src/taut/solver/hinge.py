@@ -86,7 +86,7 @@ class HingeSolver:
         may_stop: bool = False,
         advance: Callable[[float], None] | None = None,
     ) -> Fits:
-        """Solve distinct, falling `alphas`, from the last solution of `start`. It `may_stop` once saturated."""
+        """Solve distinct, falling `alphas`, from `start`'s last solution. It `may_stop` once saturated."""
         walk, parts = self._walk(start), []
         for alpha in alphas.tolist():
             parts.append(self._fits(walk.unit, alpha, self._solve(walk, alpha)))
@@ -103,7 +103,7 @@ class HingeSolver:
         coef = self.columns.from_fits(start)
         shortfall = unit.target - unit.matrix @ coef
         on_margin = np.abs(shortfall) < 1e-4  # only these rows' duals are unknown
-        share = min(start.alphas[-1] * (unit.ridge * coef @ coef + unit.l1 @ np.abs(coef)), 0.5)
+        share = min(start.alphas[-1] * unit.penalty(coef), 0.5)
         dual = unit.weights * np.where(on_margin, share, shortfall > 0)
         return HingeWalk(unit, float(start.alphas[-1]), unit.certify(coef, dual))
 
@@ -133,12 +133,8 @@ class HingeSolver:
         from scipy.optimize import brentq
 
         walk = self._walk(within)
-        unit, k = walk.unit, walk.unit.n_free
+        unit, penalty = walk.unit, walk.unit.penalty
         size = budget / 2 if self.penalty.shape.l2 == 1 else budget  # ridge's budget is the sum of squares
-
-        def penalty(coef: Array) -> float:
-            return unit.l1 @ np.abs(coef) + unit.ridge * (coef[k:] @ coef[k:]) / 2
-
         ends = [(self.columns.from_fits(fits), fits.loss[0]) for fits in (over, within)]
         for _ in range(60):
             (large, low), (small, high) = ends
@@ -148,14 +144,11 @@ class HingeSolver:
             if point.objective >= (high + alpha * penalty(small)) * (1 - self.tol / 10):
                 break
             ends[int(penalty(point.coef) <= size)] = point.coef, unit.loss(point)
-        share = 0.0
-        if penalty(small) < size:
-            share = (
-                1.0
-                if penalty(large) <= size
-                else brentq(lambda t: penalty(small + t * (large - small)) - size, 0, 1)
-            )
-        return self._fits(unit, alpha, unit.at(alpha).certify(small + share * (large - small), point.dual))
+        size = float(np.clip(size, penalty(small), penalty(large)))  # against rounding
+        share = brentq(lambda t: penalty((1 - t) * small + t * large) - size, 0, 1, xtol=1e-15)
+        return self._fits(
+            unit, alpha, unit.at(alpha).certify((1 - share) * small + share * large, point.dual)
+        )
 
 
 def _centring_shift(unit: HingeProblem, point: Point) -> float:

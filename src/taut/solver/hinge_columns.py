@@ -3,8 +3,9 @@
 import numpy as np
 from scipy import sparse
 
+from taut.kernels.svm_linear import signed_rows
 from taut.penalties.scaled import ScaledPenalty
-from taut.solver.hinge_problem import HingeProblem, Matrix
+from taut.solver.hinge_problem import HingeProblem, Matrix, entries
 from taut.solver.problem import Fits, embed
 from taut.solver.rows import RowProblem
 from taut.support.types import Array
@@ -73,11 +74,14 @@ class SignedColumns:
 
     def _sparse(self, live: Array, signs: Array) -> Matrix:
         design, (columns, multiplier) = self.rows.design, self._columns()
-        matrix = (design.shifted(self.centre) if self.centre.any() else design).matrix[live][:, columns]
-        matrix.data *= multiplier[matrix.indices]
-        if self.has_intercept:
-            matrix = sparse.hstack([sparse.csr_array(np.full((len(live), 1), self.scale[0])), matrix], "csr")
-        matrix.data *= np.repeat(signs, np.diff(matrix.indptr))
+        stored = (design.shifted(self.centre) if self.centre.any() else design).matrix
+        places, scale = np.full(design.n_columns, -1, np.int32), np.zeros(design.n_columns)
+        places[columns], scale[columns] = np.arange(self.has_intercept, len(self.coordinates)), multiplier
+        room, starts = np.diff(stored.indptr)[live].sum() + len(live), np.zeros(len(live) + 1, np.int64)
+        arrays, intercept = (np.empty(room), np.empty(room, np.int32)), self.scale[: self.has_intercept].sum()
+        signed_rows(*entries(stored, live), signs, places, scale, intercept, *arrays, starts)
+        starts = starts.astype(np.int32 if room < 2**31 else np.int64)
+        matrix = sparse.csr_array((*arrays, starts), shape=(len(live), len(self.coordinates)))
         matrix.sort_indices()
         return matrix
 

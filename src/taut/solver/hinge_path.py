@@ -7,7 +7,7 @@ from taut.solver.hinge_interior import InteriorRounds
 from taut.solver.hinge_problem import HingeProblem, Point
 from taut.support.threads import stop_if_cancelled
 
-_WIDEST_STEP = 1.0  # in log alpha
+_WIDEST_STEP = 1.5  # in log alpha
 _ROUGH = 1e-3  # the gap of a solution that only leads to another
 
 
@@ -55,17 +55,19 @@ class HingeWalk:
         last = self.known[-1][1]
         rows = problem.between_bounds(last.dual) | ((last.shortfall > 0) != (start.shortfall > 0))
         interior, descent = InteriorRounds(problem, start, rows, tol), DescentRounds(problem, start, tol)
-        best, allowed = start, 0.0
+        best, spent = start, 0.0
         while not best.gap <= tol:
-            allowed += interior.seconds
-            while problem.ridge and max(descent.seconds, self.wasted * interior.can_go_on) < allowed:
-                if descent.round(allowed - descent.seconds).gap <= tol:
+            allowed = spent + interior.seconds
+            if problem.ridge and max(descent.seconds, self.wasted * interior.can_go_on) < allowed:
+                point = descent.round(allowed - descent.seconds)
+                if point.gap <= tol:
                     self.wasted = 0.0
-                    return descent.point
-            best = min(best, descent.point, key=_gap)
-            if not interior.can_go_on:
+                    return point
+            elif interior.can_go_on:
+                point, spent = interior.round(), allowed
+            else:
                 break
-            best = min(best, interior.round(), key=_gap)
+            best = min(best, point, key=_gap)
         self.wasted = max(4 * descent.seconds, 0.93 * self.wasted)
         return best
 
@@ -93,7 +95,7 @@ def entry_alpha(lasso: HingeProblem, null: Point) -> tuple[float, Point]:
     while floor < alpha < above * (1 - 1e-9):
         point = HingeWalk(lasso, alpha, null).solve(alpha, 1e-8)
         if point.objective < loss * (1 - 1e-8):
-            below = alpha = (loss - lasso.loss(point)) / (lasso.l1 @ np.abs(point.coef))
+            below = alpha = (loss - lasso.loss(point)) / lasso.penalty(point.coef)
         else:
             above, null = alpha, null._replace(dual=point.dual, pull=point.pull)
             alpha = below or alpha / 4

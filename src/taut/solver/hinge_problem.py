@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
+from taut.designs.design import read_only
 from taut.kernels.svm import submatrix
-from taut.kernels.svm_linear import add_outer_products
+from taut.kernels.svm_linear import add_outer_products, both_products
 from taut.support.types import Array
 
 Matrix = Any  # a C-ordered float64 array, or CSR with sorted indices
 _TILE_ENTRIES = 1 << 17
+_ROUNDING = 1e-12  # of a sum, as a share of its terms
 
 
 class Point(NamedTuple):
@@ -56,25 +58,46 @@ class HingeProblem:
         p = matrix.shape[1]
         return replace(self, matrix=matrix, free=matrix, sizes=self.sizes[:p], l1=np.zeros(p), ridge=0.0)
 
+    def penalty(self, coef: Array) -> float:
+        shrunk = coef[self.n_free :]
+        return self.l1 @ np.abs(coef) + self.ridge / 2 * (shrunk @ shrunk)
+
     def loss(self, point: Point) -> float:
         return float(self.weights @ np.maximum(point.shortfall, 0))
 
     def certify(self, coef: Array, dual: Array) -> Point:
         dual = self._balanced(dual)
-        return self.point(coef, dual, self.target - self.matrix @ coef, self.matrix.T @ dual)
+        shortfall, pull = self.target.copy(), np.zeros(len(coef))
+        both_products(*entries(self.matrix), coef, dual, shortfall, pull)
+        point = self.point(coef, dual, shortfall, pull)
+        if not self.is_lopsided(point):
+            return point
+        pulls = self.free @ np.sign(point.pull[:1])  # the bound comes from lightening the heavier side
+        dual = dual * (1 - (pulls > 0) * (dual @ pulls) / (dual @ np.maximum(pulls, 0)))
+        return point._replace(bound=self.point(coef, dual, point.shortfall, self.matrix.T @ dual).bound)
+
+    def is_lopsided(self, point: Point) -> bool:
+        """Whether too few duals lay between their bounds to cancel the pull on the only free column."""
+        return self.n_free == 1 and abs(point.pull[0]) > _ROUNDING * self.sizes[0] * point.dual.sum()
 
     def point(self, coef: Array, dual: Array, shortfall: Array, pull: Array) -> Point:
         """`certify`, for products that are known."""
         k = self.n_free
-        objective = self.weights @ np.maximum(shortfall, 0) + self.l1 @ np.abs(coef)
-        objective += self.ridge / 2 * (coef[k:] @ coef[k:])
-        # What rounding leaves of a free column's pull counts against the bound.
-        bound = dual @ self.target - np.abs(pull[:k]) @ (np.abs(coef[:k]) + 1 / self.sizes[:k])
-        if self.ridge:
-            excess = np.maximum(np.abs(pull[k:]) - self.l1[k:], 0)
-            bound -= excess @ excess / (2 * self.ridge)
+        objective = self.weights @ np.maximum(shortfall, 0) + self.penalty(coef)
+        # Where no ridge can absorb a pull above the L1 weight, only rounding may leave one, and at a price.
+        rigid = k if self.ridge else len(coef)
+        excess = np.maximum(np.abs(pull) - self.l1, 0)
+        sizes, rounding = (
+            self.sizes[:rigid],
+            np.minimum(excess[:rigid], _ROUNDING * dual.sum() * self.sizes[:rigid]),
+        )
+        bound = dual @ self.target - rounding @ (np.abs(coef[:rigid]) + 1 / sizes)
+        if (excess[:k] > rounding[:k]).any():
+            bound = 0.0
+        elif self.ridge:
+            bound -= excess[k:] @ excess[k:] / (2 * self.ridge)
         else:  # shrink the duals until they are feasible
-            bound /= np.max(np.abs(pull[k:]) / self.l1[k:], initial=1.0)
+            bound /= 1 + np.max((excess - rounding)[k:] / self.l1[k:], initial=0.0)
         return Point(coef, dual, shortfall, pull, objective, bound)
 
     def _balanced(self, dual: Array) -> Array:
@@ -89,15 +112,6 @@ class HingeProblem:
         """The rows that their duals put on the margin."""
         least = 1e-5 * (dual / self.weights).max() * self.weights
         return (dual > least) & (dual < self.weights - least)
-
-    def working_columns(self, point: Point) -> Array:
-        """A mask of the columns in use, and of those nearest to entering."""
-        working = (point.coef != 0) | (self.l1 == 0)
-        idle = np.flatnonzero(~working)
-        strain = np.abs(point.pull[idle]) / self.l1[idle]
-        nearest = least(-strain, np.count_nonzero(working) // 2 + 20)
-        working[idle[nearest[strain[nearest] > 0.5]]] = True
-        return working
 
     def block(self, rows: Array, columns: Array) -> Matrix:
         """The part of the matrix that two masks select."""
@@ -123,13 +137,14 @@ def entries(matrix: Matrix, rows: Array | slice = slice(None)) -> tuple[Array, A
     else:
         values, columns, edges = matrix.data, matrix.indices, matrix.indptr
     edges = edges.astype(np.uint64)
-    return values, columns.astype(np.int32, copy=False).view(np.uint32), edges[:-1][rows], edges[1:][rows]
+    columns = columns.astype(np.int32, copy=False).view(np.uint32)
+    return read_only(values), read_only(columns), edges[:-1][rows], edges[1:][rows]
 
 
 def gram(matrix: Matrix, weights: Array) -> Array:
     """`matrix.T @ diag(weights) @ matrix`; only the lower triangle is sure to be filled."""
     n, p = matrix.shape
-    product, step = np.zeros((p, p)), max(_TILE_ENTRIES // p, 4 * p)
+    product, step = np.zeros((p, p)), max(_TILE_ENTRIES // (p + 1), 4 * p)
     if not isinstance(matrix, np.ndarray):
         add_outer_products(*entries(matrix), weights, product)
         return product

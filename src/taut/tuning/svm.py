@@ -14,7 +14,7 @@ from sklearn.utils.extmath import row_norms
 
 from taut.selection import Predictions
 from taut.support.types import Array
-from taut.tuning.fitting import changed, fit_on, stacked
+from taut.tuning.fitting import changed, fit_on, refit, stacked
 from taut.tuning.regularizer import Predict, Regularizer, geometric, is_count, is_positive, log_grid
 from taut.tuning.rows import Rows
 from taut.tuning.svm_dual import DualPath
@@ -113,6 +113,8 @@ def _libsvm_path(model: Any, name: str, values: list[Any], train: Rows) -> Predi
 
 def _liblinear_path(model: Any, name: str, values: list[float], train: Rows) -> Predict:
     """Each class against the rest. LIBLINEAR's intercept is a constant column, penalized like the others."""
+    if model.loss == "squared_hinge" and sparse.issparse(train.X):  # on text, refits are the faster
+        return refit(model, name, values, train)
     known, weights = _classes(model, name, values[0], train)
     factors = _class_weights(model, train, known, weights)
     if len(known) == 2:

@@ -82,7 +82,7 @@ def _intercept(residual: Array, above: Array, below: Array, rounding: float) -> 
 def _working_rows(residual: Array, rises: Array, falls: Array) -> Array:
     """The rows between their bounds, and of the others those that most want to leave."""
     working = rises & falls
-    count = np.count_nonzero(working) // 4 + 128
+    count = int(working.sum()) // 4 + 128
     if 6 * count > _MOST_WORKING_ROWS:
         working[:], count = False, _MOST_WORKING_ROWS // 4
     for movable, urge in ((rises, residual), (falls, -residual)):
