@@ -33,7 +33,7 @@ def load(data: Path, name: str) -> tuple[Any, Any]:
         return CountVectorizer().fit_transform(table["text"].fill_null("")), table["label"].to_numpy()
     if name == "spambase":
         table = pl.read_csv(data / "small" / "spambase.csv", infer_schema_length=None)
-        return table.drop("spam").to_numpy(order="c"), table["spam"].to_numpy()
+        return table.drop("spam").to_numpy(order="c"), (table["spam"] == "spam").cast(int).to_numpy()
     table = pl.read_parquet(data / "tall" / "california_housing.parquet").drop_nulls().sample(8000, seed=0)
     y = table["median_house_value"].to_numpy() / 1e5
     return table.drop("median_house_value").select(pl.selectors.numeric()).to_numpy(order="c"), y

@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
@@ -43,3 +44,15 @@ def test_each_l1_ratio_gets_its_own_alpha():
     for ratio, settings, mean in zip(curve.values, curve.settings, curve.mean, strict=True):
         expected = taut.cv_path(X, SIGNAL, FOLDS, l1_ratio=ratio, alphas=10)
         assert (settings["alpha"], mean) == pytest.approx((expected.best, expected.mean.min()), rel=1e-5)
+
+
+@pytest.mark.parametrize(("model", "family", "y"), CASES[:4], ids=[case[1] for case in CASES[:4]])
+def test_a_frame_is_predicted_as_the_estimator_predicts_it(model, family, y):
+    frame = pl.DataFrame({"x": X[:, 0], "level": np.where(X[:, 1] > 0, "a", "b")})
+    rows, knob = Rows.of(model, frame, y), find_knob(model)
+    fitted = knob.at(0.02).fit(frame, y)
+    field, predict = ("mean", "predict") if rows.classes is None else ("probability", "predict_proba")
+    for predictions in knob.path([0.1, 0.02], rows)(rows), predictions_of(fitted, rows):
+        np.testing.assert_allclose(
+            getattr(predictions, field)[-1], getattr(fitted, predict)(frame), atol=1e-5
+        )

@@ -13,7 +13,7 @@ from taut.tuning.fitting import fit_on
 from taut.tuning.knob import Knob
 from taut.tuning.rows import Rows
 
-_CONTENDERS = 4
+_STOPS = 2  # each costs a pass over the trees so far
 
 
 class Ahead:
@@ -32,7 +32,8 @@ class Ahead:
         guesses = {curve.index(self.rule)}
         if self.resume and curve.index() < len(values) - 1:  # stops on the way, should the guess be too high
             ranked = np.argsort(-curve.mean if self.metric.higher_is_better else curve.mean, kind="stable")
-            guesses |= {curve.index("one_se"), int(ranked[:_CONTENDERS].min())}
+            lower = ranked[ranked < max(guesses)][:_STOPS]
+            guesses |= {curve.index("one_se"), *lower.tolist()}
         return partial(self._fit_each, [values[i] for i in sorted(guesses)])
 
     def _fit_each(self, values: list[Any]) -> dict[Any, Any]:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from taut import tables
 from taut.families import Family
 from taut.linear import Path, fit_path
 from taut.linear.scoring import predictions_of
@@ -83,10 +82,11 @@ def solution_predictions(fitted: Any, rows: Rows) -> Predictions:
 
 
 def _link(models: Any, rows: Rows) -> Array:
-    X = rows.X
-    if models.schema is not None and tables.is_frame(X):
-        X = models.schema.transform(X, warn=False)  # held-out rows are often unfamiliar
-    return models.predict(X, "link")
+    if models.schema is None:
+        return models.predict(rows.X, "link")
+    # `predict` would warn of unfamiliar values, which held-out rows often have.
+    X, coef = models.schema.transform(rows.X, warn=False), models.coef
+    return (X @ coef.reshape(-1, X.shape[1]).T).reshape(len(rows), *coef.shape[:-1]) + models.intercept
 
 
 def _predictions(model: Any, fitted: Any, eta: Array, rows: Rows) -> Predictions:
