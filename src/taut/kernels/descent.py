@@ -1,6 +1,7 @@
 """Exact proximal steps, and coordinate descent on a Gram matrix, for every penalty."""
 
 import numpy as np
+from numpy import uint64
 
 from taut.kernels.compile import formula, kernel, subroutine
 from taut.kernels.penalties import (
@@ -21,7 +22,7 @@ from taut.kernels.penalties import (
     lane_value,
     scalar,
 )  # fmt: skip
-from taut.kernels.vectors import add_multiple, add_product, anderson, copy, remember
+from taut.kernels.vectors import add_product, anderson, copy, remember
 from taut.support.types import Array, Numbers
 
 _HISTORY = 6  # sweeps between extrapolations
@@ -162,63 +163,52 @@ def proximal_step(
 
 
 @subroutine
-def _group_curvatures(gram: Array, table: Array, blocks: Array) -> Array:
-    """A bound on each group's largest eigenvalue, at its first member: the largest absolute row sum."""
-    bounds, start = np.zeros(len(gram)), np.int64(0)
-    while start < blocks.shape[1]:
-        members = blocks[0, start : group_end(blocks, start)]
-        start += len(members)
-        for a in members:
-            total = 1e-300
-            for b in members:
-                total += abs(gram[a, b]) / (table[FACTOR, b] * table[UNIT, b])
-            bounds[members[0]] = max(bounds[members[0]], total / (table[FACTOR, a] * table[UNIT, a]))
-    return bounds
+def _visits(gram: Array, table: Array, blocks: Array) -> tuple[Array, Array, Array]:
+    """What a sweep visits: members, where each block of them starts, and a bound on the block's curvature."""
+    m = len(gram)
+    members, starts, bounds, count = np.arange(m), np.zeros(m + 1, np.int64), np.zeros(m), 0
+    for position in range(m):
+        if blocks.shape[1]:
+            members[position] = blocks[0, position]
+        if blocks.shape[1] == 0 or blocks[1, position]:
+            count += 1
+            starts[count] = position + 1
+    for block in range(count):  # no eigenvalue exceeds the largest absolute row sum
+        first, last = starts[block], starts[block + 1]
+        if table[GROUP_WEIGHT, members[first]] > 0:
+            for a in members[first:last]:
+                total = 1e-300
+                for position in range(first, last):
+                    b = members[position]
+                    total += abs(gram[a, b]) / (table[FACTOR, b] * table[UNIT, b])
+                bounds[block] = max(bounds[block], total / (table[FACTOR, a] * table[UNIT, a]))
+    return members, starts, bounds[:count]
 
 
 @subroutine
-def _sweep(
-    gram: Array,
-    shape: Numbers,
-    table: Array,
-    blocks: Array,
-    bounds: Array,
-    alpha: float,
-    coef: Array,
-    gradient: Array,
-    work: Array,
-) -> None:
-    for j in range(len(coef)):
-        if table[GROUP_WEIGHT, j] == 0 and gram[j, j] > 0:
-            strength, lower, upper = alpha * table[FACTOR, j], table[LOWER, j], table[UPPER, j]
-            new = _prox(shape, strength, table[UNIT, j], lower, upper, coef[j], gradient[j], gram[j, j])
-            if new != coef[j]:
-                add_multiple(gradient, new - coef[j], gram[j])
-                coef[j] = new
-    own, own_gradient, start = work[0], work[1], np.int64(0)
-    while start < blocks.shape[1]:
-        members = blocks[0, start : group_end(blocks, start)]
-        start += len(members)
-        if table[GROUP_WEIGHT, members[0]] == 0:
-            continue
+def _update_group(
+    gram: Array, shape: Numbers, table: Array, members: Array, bound: float, alpha: float,
+    coef: Array, gradient: Array, own: Array, own_gradient: Array,
+) -> None:  # fmt: skip
+    for k, j in enumerate(members):
+        own[k], own_gradient[k] = coef[j], gradient[j]
+    for _ in range(_GROUP_STEPS):
+        _group_prox(shape, table, members, alpha, bound, own, own_gradient)
+        moved = False
         for k, j in enumerate(members):
-            own[k], own_gradient[k] = coef[j], gradient[j]
-        for _ in range(_GROUP_STEPS):
-            _group_prox(shape, table, members, alpha, bounds[members[0]], own, own_gradient)
-            moved = False
-            for k, j in enumerate(members):
-                moved |= own[k] != coef[j]
-            if not moved:
-                break
-            for k, j in enumerate(members):
-                total = gradient[j]
-                for i, other in enumerate(members):
-                    total += gram[np.uint64(j), np.uint64(other)] * (own[i] - coef[np.uint64(other)])
-                own_gradient[k] = total
+            moved |= own[k] != coef[j]
+        if not moved:
+            return
         for k, j in enumerate(members):
-            if own[k] != coef[j]:
-                add_multiple(gradient, own[k] - coef[j], gram[j])
-                coef[j] = own[k]
+            total = gradient[j]
+            for i, other in enumerate(members):
+                total += gram[uint64(j), uint64(other)] * (own[i] - coef[uint64(other)])
+            own_gradient[k] = total
+    for k, j in enumerate(members):
+        change, coef[j] = own[k] - coef[j], own[k]
+        if change != 0:
+            for i in range(len(coef)):
+                gradient[i] += change * gram[uint64(j), i]
 
 
 @subroutine
@@ -249,16 +239,31 @@ def minimize(
     most_sweeps: int, coef: Array, gradient: Array,
 ) -> bool:  # fmt: skip
     """Descend from `coef`, where the quadratic has `gradient`, updating both. True once within `slack`."""
-    work, history = np.empty((3, len(coef))), np.empty((_HISTORY, 3, len(coef)))
-    bounds, before = _group_curvatures(gram, table, blocks), work[2]
+    work, history = np.empty((2, len(coef))), np.empty((_HISTORY, 3, len(coef)))
+    members, starts, bounds = _visits(gram, table, blocks)
+    order, seed, first, second = np.arange(len(bounds)), uint64(1), work[0], work[1]
     for sweep in range(most_sweeps):
-        copy(coef, before)
-        _sweep(gram, shape, table, blocks, bounds, alpha, coef, gradient, work)
-        if lane_residual(shape, table, blocks, alpha, floor, coef, gradient, work[0]) <= slack:
+        for turn in range(len(order)):
+            # A new order each time: a fixed one is very slow when all columns share a common factor.
+            seed = seed * uint64(6364136223846793005) + uint64(1442695040888963407)
+            other = turn + np.int64((seed >> uint64(32)) * uint64(len(order) - turn) >> uint64(32))
+            block = order[other]
+            order[other], order[turn] = order[turn], block
+            j = uint64(members[starts[block]])
+            if bounds[block] > 0:
+                group = members[starts[block] : starts[block + 1]]
+                _update_group(gram, shape, table, group, bounds[block], alpha, coef, gradient, first, second)
+            elif gram[j, j] > 0:
+                strength, lower, upper = alpha * table[FACTOR, j], table[LOWER, j], table[UPPER, j]
+                new = _prox(shape, strength, table[UNIT, j], lower, upper, coef[j], gradient[j], gram[j, j])
+                change, coef[j] = new - coef[j], new
+                if change != 0:
+                    for i in range(len(coef)):
+                        gradient[i] += change * gram[j, i]
+        if lane_residual(shape, table, blocks, alpha, floor, coef, gradient, first) <= slack:
             return True
-        add_multiple(before, -1.0, coef)
-        remember(history, sweep, coef, gradient, before)
+        remember(history, sweep, coef, gradient, first)
         if sweep % _HISTORY == _HISTORY - 1:
-            anderson(history, sweep + 1, work[0], work[1])
-            _move_if_lower(gram, shape, table, blocks, alpha, coef, gradient, work[0], work[1])
+            anderson(history, sweep + 1, first, second)
+            _move_if_lower(gram, shape, table, blocks, alpha, coef, gradient, first, second)
     return False

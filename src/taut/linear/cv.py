@@ -14,7 +14,7 @@ from taut.linear.fitter import Fitter, fitting, warn_if_missed
 from taut.linear.inputs import read_data
 from taut.linear.path import Path
 from taut.linear.settings import Settings, checked_alphas
-from taut.linear.solution import Solution
+from taut.linear.solution import Solution, notes_of
 from taut.penalties import ElasticNet, Lasso, Penalty, RelaxedLasso, resolve_penalty
 from taut.selection import Curve, Fold, Metric, Score, resolve_metric
 from taut.solver.path import SATURATED
@@ -59,7 +59,12 @@ class PathCurve(Curve):
             [f"The best of {len(self.candidates)} penalties is {self.penalty}."] if self.candidates else []
         )
         return Summary(
-            [f"{self.path.family.name} {self.penalty.name}. {lines[0]}", *chosen, *self.path.notes],
+            [
+                f"{self.path.family.name} {self.penalty.name}. {lines[0]}",
+                *chosen,
+                *self.path.notes,
+                *notes_of(self.path.schema),
+            ],
             header,
             rows,
         )

@@ -57,6 +57,11 @@ class Data(ABC):
         """As an error message shows it."""
         return str(column) if self.schema is None else repr(self.schema.feature_names[column])
 
+    @property
+    def weight_total(self) -> tuple[float, bool]:
+        """The sum of the weights, and whether each is a whole number."""
+        raise NotImplementedError
+
     @abstractmethod
     def training(self) -> Training:
         """All rows."""

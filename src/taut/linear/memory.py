@@ -1,6 +1,6 @@
 """Data whose rows are in memory."""
 
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -93,6 +93,11 @@ class InMemory(Data):
         elif self.fit_intercept:
             shift = np.median(y[rows.weights > 0])
         return Rows(y - shift, rows.weights, None, rows.n_outputs), shift
+
+    @cached_property
+    def weight_total(self) -> tuple[float, bool]:
+        weights = self.rows.weights
+        return float(weights.sum()), bool((weights == np.round(weights)).all())
 
     def training(self) -> Training:
         return self.train_on(self.columns, self.rows.weights, "y")

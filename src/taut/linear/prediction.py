@@ -26,7 +26,7 @@ def predict(
         raise ValueError(
             "The model was fitted with an offset, so it needs one to predict: zeros, to leave it out."
         )
-    matrix = _matrix(X, models.columns[models.coef.any(axis=(0, 1))], n_columns, schema)
+    matrix = new_rows(X, models.columns[models.coef.any(axis=(0, 1))], n_columns, schema)
     n_models, n_outputs = models.intercept.shape
     weights = models.coef.reshape(n_models * n_outputs, -1).T
     if 4 * len(weights) < n_columns and weights.shape[1] > 4:
@@ -45,7 +45,7 @@ def predict(
     return eta[..., 0] if n_outputs == 1 else eta
 
 
-def _matrix(X: Any, used: Array, n_columns: int, schema: "Schema | None") -> Any:
+def new_rows(X: Any, used: Array, n_columns: int, schema: "Schema | None") -> Any:
     if schema is not None:
         return schema.transform(X, np.isin(np.arange(n_columns), used))
     matrix = as_matrix(X)

@@ -87,13 +87,15 @@ class Newton:
         self.coordinates, self.penalty = coordinates, penalty
         size = len(coordinates)
         self.matrix_free, self.gram_in_passes, self.pass_cost = size > LARGEST_GRAM, 0.0, 0.0
-        if not self.matrix_free and (size > 700 or not self.problem.family.is_quadratic):
+        if not self.matrix_free and (size > 900 or not self.problem.family.is_quadratic):
             costs = self.problem.costs(coordinates)
             # A pass on a Gram matrix also solves each lane, in about `size**2`; without one, many more are needed.
             self.pass_cost = costs.evaluation + _CALL_COST + 2 * size**2
             self.gram_in_passes = (costs.gram + size**3 / 200) / self.pass_cost
-            few = 4 if self.problem.family.is_quadratic else 1
-            self.matrix_free = size > 700 and size**2 > 2 * few * costs.evaluation
+            # Conjugate gradients are quick while the columns are far fewer than the rows.
+            is_tall, is_quadratic = 5 * size < self.problem.n_rows, self.problem.family.is_quadratic
+            passes = (0.3 if is_tall else 4) * (4 if is_quadratic else 1)
+            self.matrix_free = size > 900 and size**2 > passes * costs.evaluation
 
     def solve(self, alphas: Array, anchor: Array, anchor_gradient: Array, start: Array) -> Solved:
         """Solve at least the first alpha. `start` is a nearby solution; the anchors guess at each lane's."""
@@ -103,7 +105,9 @@ class Newton:
                 return solved
         if self.problem.family.is_quadratic:
             coef = start[None].repeat(len(alphas), axis=0)
-            slack = np.full(len(alphas), self.target.tol / 100)
+            slack = np.full(
+                len(alphas), self.target.tol / (100 if self.penalty.is_piecewise_quadratic else 2)
+            )
             self._extended(start).minimize(alphas, slack, anchor, anchor_gradient, coef, chained=True)
             return Solved(coef, None)
         solved = self._together(alphas, anchor, anchor_gradient, start) if len(alphas) > 1 else None

@@ -106,9 +106,9 @@ class _Descent(Quadratic):
         for lane, b in enumerate(coef):
             own = min(lane, len(anchor) - 1)
             if chained and lane:
-                b[:] = coef[lane - 1]
+                b[:] = self._continued(alphas[: lane + 1], coef[:lane])
             gradient = anchor_gradient[own] + self.gram @ (b - anchor[own])
-            sweeps = 24 + np.count_nonzero(b) // 8  # about the price of a Newton step
+            sweeps = 18 + np.count_nonzero(b) // 24  # about the price of a Newton step
             for _ in range(_MOST_POLISHES):
                 stop_if_cancelled()
                 settings = (
@@ -122,6 +122,15 @@ class _Descent(Quadratic):
                 if minimize(self.gram, *settings, sweeps, b, gradient) or not np.isfinite(gradient).all():
                     break
                 sweeps = 6 if self._polish(alphas[lane : lane + 1], b, gradient) else sweeps + 12
+
+    def _continued(self, alphas: Array, solved: Array) -> Array:
+        """A start for the last of `alphas`: along the path, unless a non-convex penalty can make that jump."""
+        if len(solved) < 2 or not self.penalty.is_convex:
+            return solved[-1]
+        share = min((alphas[-1] - alphas[-2]) / (alphas[-2] - alphas[-3]), 1.0)
+        return self.penalty.project(
+            solved[-1], 0 * solved[-1], solved[-1] + share * (solved[-1] - solved[-2])
+        )
 
     def _polish(self, alpha: Array, coef: Array, gradient: Array) -> bool:
         """Take a Newton step on the coordinates that are off every kink, if some length of it descends."""
