@@ -135,6 +135,22 @@ def test_the_held_out_error_is_nested_and_gives_a_verdict(run, write, frame):
     assert run(f"{FIT} --target years").record["verdict"] == "no signal"
 
 
+@pytest.mark.parametrize("criterion", ["aic", "bic", "gcv", "loo", "evidence"])
+def test_criteria_choose_alpha(run, write, frame, criterion):
+    expected = taut.fit_path(write("y"), frame["y"], penalty="ridge").criterion(criterion).best
+    assert run(f"{FIT} --target y --penalty ridge --alpha {criterion}").record["alpha"] == pytest.approx(
+        expected
+    )
+
+
+def test_only_an_unpenalized_fit_has_standard_errors(run, frame):
+    X = np.column_stack([np.ones(frame.height), frame["x", "z", "noise"].to_numpy()])
+    variance = np.linalg.lstsq(X, frame["y"])[1][0] / (frame.height - 4)
+    errors = run(f"{FIT} --target y --drop city --penalty none").record["standard_errors"]
+    np.testing.assert_allclose(list(errors.values()), np.sqrt(variance * np.diag(np.linalg.inv(X.T @ X))))
+    assert run(f"{FIT} --target y").record["standard_errors"] is None
+
+
 def test_a_budget_bounds_the_coefficients(run, frame):
     record = run(f"{FIT} --target y --budget 0.5 --no-standardize").record
     assert np.abs(coefficients(record)).sum() == pytest.approx(0.5)

@@ -36,14 +36,17 @@ def fit_dataset(
     splitting["metric"] = _metric(validation.metric, costs)
     if arguments["penalty"].name == "none" and strength == "cv":
         strength = 0.0
-    if strength != "cv" and validation.rule != "best":
-        raise ValueError("--rule applies only when cross-validation chooses alpha.")
+    if strength not in ("cv", "loo") and validation.rule != "best":
+        raise ValueError("--rule applies only when --alpha is cv or loo.")
     if strength != "cv" and model.no_assess:
-        refuse_unused(validation, "when alpha is not cross-validated and --no-assess is given", ["jobs"])
+        used = ["jobs", "rule", "metric"] if strength == "loo" else ["jobs"]
+        refuse_unused(validation, "with --no-assess, unless --alpha is cv", used)
     insist = strength != "cv" and bool(changed(validation).keys() - {"jobs"})
     search = _Search(data, arguments, splitting, not model.no_assess, insist)
     solution, curve, assessment = (
-        search.cross_validated(validation.rule) if strength == "cv" else search.fixed(strength, model.budget)
+        search.cross_validated(validation.rule)
+        if strength == "cv"
+        else search.fixed(strength, model.budget, validation.rule)
     )
     result = LinearResult(
         solution=solution,
@@ -123,11 +126,13 @@ class _Search:
         )
         return _Found(curve.solution(rule), curve, assessment)
 
-    def fixed(self, strength: float | str, budget: float | None) -> _Found:
+    def fixed(self, strength: float | str, budget: float | None, rule: str) -> _Found:
         X, y = self.data.X, self.data.y
-        if isinstance(strength, str):
-            path = fit_path(X, y, **self.arguments)
-            solution = path.at(budget=budget) if strength == "budget" else path.criterion(strength).solution()
+        if strength == "budget":
+            solution = fit_path(X, y, **self.arguments).at(budget=budget)
+        elif isinstance(strength, str):
+            metric = self.splitting["metric"] if strength == "loo" else None
+            solution = fit_path(X, y, **self.arguments).criterion(strength, metric).solution(rule)
         else:
             solution = fit_path(X, y, **dict(self.arguments, alphas=[strength]))[0]
         self.arguments["penalty"] = solution.penalty

@@ -48,6 +48,17 @@ class LinearResult:
             np.argsort(-np.abs(self.coef[:, used]).max(axis=0) * self.solution.column_sd[used], kind="stable")
         ]
 
+    @cached_property
+    def standard_errors(self) -> dict[str, float] | None:
+        """Only an unpenalized likelihood has honest ones."""
+        if self.solution.alpha or len(self.coef) > 1:
+            return None
+        try:
+            intercept, coef = self.solution.standard_errors()
+        except ValueError:
+            return None
+        return {"(intercept)": intercept, **dict(zip(self.solution.feature_names, coef, strict=True))}
+
     @property
     def outputs(self) -> list[str]:
         """A name for each row of `coef`, where there are several."""
@@ -134,7 +145,10 @@ class LinearResult:
             lines[-1] = lines[-1][:-1] + f". The {len(shown)} strongest (--json has all):"
         rows = [("(intercept)", *np.atleast_1d(solution.intercept))] if solution.family.has_intercept else []
         rows += [(self.name(j), *self.coef[:, j]) for j in shown]
-        return Summary(lines, ("", *(["coefficient"] if len(self.coef) == 1 else self.outputs)), rows)
+        header = ("", *(["coefficient"] if len(self.coef) == 1 else self.outputs))
+        if errors := self.standard_errors:
+            header, rows = (*header, "SE"), [(*row, errors[row[0]]) for row in rows]
+        return Summary(lines, header, rows)
 
     def record(self) -> dict[str, Any]:
         solution = self.solution
@@ -170,6 +184,7 @@ class LinearResult:
             "coefficients": {self.name(j): by_output(row) for j, row in zip(columns, values, strict=True)},
             "curve": self.curve
             and {"alpha": self.curve.values, "mean": self.curve.mean, "se": self.curve.se},
+            "standard_errors": self.standard_errors,
             "notes": self.notes,
         }
 
