@@ -47,8 +47,7 @@ def load_dataset(source: Source) -> Dataset:
 def _from_svmlight(table: SparseTable, source: Source) -> Dataset:
     refuse_unused(source, "for svmlight, where each line starts with its target")
     family, reason = _suggested_family(pl.Series("the target", table.target), exposure=False)
-    whole = family == "binomial" and (table.target % 1 == 0).all()
-    y = table.target.astype(np.int64) if whole else table.target
+    y = table.target.astype(np.int64) if (table.target % 1 == 0).all() else table.target
     notes = [] if table.groups is None else ["Rows that share a qid stay in one fold."]
     return Dataset(table.matrix, y, ["the target"], family, reason, groups=table.groups, notes=notes)
 
@@ -155,7 +154,7 @@ def _suggested_family(target: pl.Series, exposure: bool) -> tuple[str, str]:
         if target.dtype.is_integer():
             return "poisson", f"{name} holds counts, with an exposure"
         return "tweedie", f"{name} holds amounts, with an exposure"
-    if count == 2:
+    if count == 2 and not (target.dtype.is_float() and (target % 1 != 0).any()):
         return "binomial", f"{name} has two values"
     if target.dtype.is_numeric():
         return "gaussian", f"{name} holds numbers"

@@ -13,6 +13,7 @@ from taut.cli.output import command_line, publish
 from taut.diagnosis import Assessment, assess_path
 from taut.families import Family, Tweedie
 from taut.linear import PathCurve, Solution, cv_path, fit_path
+from taut.penalties import RelaxedLasso
 from taut.report.linear import LinearResult
 from taut.selection import expected_cost, resolve_metric
 
@@ -127,7 +128,10 @@ class _Search:
         return _Found(curve.solution(rule), curve, assessment)
 
     def fixed(self, strength: float | str, budget: float | None, rule: str) -> _Found:
-        X, y = self.data.X, self.data.y
+        X, y, candidates = self.data.X, self.data.y, self.arguments["penalty"].candidates()
+        if len(candidates) > 1 and not isinstance(candidates[0], RelaxedLasso):
+            raise ValueError("Several values of --l1-ratio need --alpha cv to choose among them.")
+        self.arguments["penalty"] = candidates[len(candidates) // 2]  # the middle blend, as in a lone path
         if strength == "budget":
             solution = fit_path(X, y, **self.arguments).at(budget=budget)
         elif isinstance(strength, str):
@@ -135,7 +139,6 @@ class _Search:
             solution = fit_path(X, y, **self.arguments).criterion(strength, metric).solution(rule)
         else:
             solution = fit_path(X, y, **dict(self.arguments, alphas=[strength]))[0]
-        self.arguments["penalty"] = solution.penalty
         assessment = self._assessment(alpha=solution.alpha)
         return _Found(solution, assessment.curve if assessment else None, assessment)
 

@@ -88,7 +88,7 @@ class Validation:
         float | None, option("Validation", "Use one split, holding out this share.", "SHARE")
     ] = None
     metric: Annotated[
-        str | None, option("Validation", "deviance, mse, mae, error, brier, auc or c_index.", "NAME")
+        str | None, option("Validation", "deviance, mse, mae, error, brier, auc, c_index or cost.", "NAME")
     ] = None
     rule: Annotated[
         str, option("Validation", "The best score, or the simplest model within one SE.", "best|one_se")
