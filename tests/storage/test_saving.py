@@ -4,7 +4,7 @@ import pickle
 import subprocess
 import sys
 import zipfile
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -65,7 +65,7 @@ def test_every_family_predicts_exactly_as_before(family, file):
 def test_every_penalty(penalty, file):
     before = taut.fit_path(X[["c"]], y, penalty=penalty, alphas=3)[-1]
     taut.save(before, file)
-    np.testing.assert_equal(vars(taut.load(file)), vars(before))
+    np.testing.assert_equal(asdict(taut.load(file)), asdict(before))
 
 
 def test_metadata_and_equal_bytes(solution, file, tmp_path):
@@ -165,7 +165,7 @@ def test_damage_anywhere_is_refused_or_harmless(solution, file):
             except ValueError as error:
                 refused += "model.taut" in str(error)
             else:
-                np.testing.assert_equal(vars(loaded), vars(solution))
+                np.testing.assert_equal(asdict(loaded), asdict(solution))
     assert refused > len(whole) // 2
 
 

@@ -1,6 +1,6 @@
 """What the estimators share: their parameters, choosing alpha, and scikit-learn's conventions."""
 
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from numbers import Real
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 from taut import linear, tables
 from taut.designs import as_matrix
 from taut.families import Family
+from taut.linear.criteria import Criterion
 from taut.linear.cv import with_l1_ratio as with_l1_ratio
 from taut.penalties import Penalty, resolve_penalty
 from taut.penalties.penalty import require_between
@@ -31,14 +32,14 @@ PARAMETERS = """
     rule : "best", or "one_se" for the simplest model within one standard error of it
     l1_ratio : the elastic net's mix; given several, cross-validation chooses one
     cv : as for `cv_path`; by default 10 folds, or one for each row or group if there are fewer
-    metric, random_state : as for `cv_path`
+    metric, random_state : as for `cv_path`; `metric` also serves "loo"
 
     The others are those of `fit_path`. `rule`, `alphas` and `alpha_min_ratio` say how alpha is chosen, and
     `cv`, `metric` and `random_state` how it is cross-validated: a given alpha has no use for them.
 
     Attributes
     ----------
-    solution_ : the chosen `Solution`, with its certificate, names and schema
+    solution_ : the chosen `Solution`, with its certificate, names, schema and any standard errors
     coef_, intercept_, alpha_ : the solution's
     curve_ : the scores that alpha was chosen by, or `None`. Pickling keeps them, but not their path and folds
     notes_ : sentences on rows and columns that were left out or filled in
@@ -108,7 +109,7 @@ class Penalized(BaseEstimator):
         if self.alpha not in CRITERIA:
             raise unknown("alpha", self.alpha, ("cv", *CRITERIA))
         path = linear.fit_path(X, y, **grid, **options)
-        scores = path.criterion(self.alpha)
+        scores = path.criterion(self.alpha, metric if self.alpha == "loo" else None)
         if self.rule == "one_se" and not np.any(scores.se > 0):
             raise ValueError(
                 f"rule='one_se' needs standard errors, which alpha={self.alpha!r} does not give."
@@ -155,7 +156,9 @@ class Penalized(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         """Without the curve's path, which holds the training rows."""
         state = dict(super().__getstate__())
-        if state.get("curve_") is not None:
+        if isinstance(state.get("curve_"), Criterion):
+            state["curve_"] = replace(state["curve_"])
+        elif state.get("curve_") is not None:
             state["curve_"] = Curve(
                 **{field.name: getattr(self.curve_, field.name) for field in fields(Curve)}
             )

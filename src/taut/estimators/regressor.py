@@ -29,6 +29,11 @@ class PenalizedRegressor(RegressorMixin, Penalized):
         rows = self._rows(X)
         return self.solution_.predict(rows, offset=offset)
 
+    def predict_interval(self, X: Any, level: float = 0.95, offset: Any = None) -> tuple[Array, Array]:
+        """For the gaussian family, the limits between which each new y falls with chance `level`."""
+        rows = self._rows(X)
+        return self.solution_.predict_interval(rows, level, offset)
+
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """R squared."""
         return r2_score(y, self.predict(X, offset), sample_weight=sample_weight)

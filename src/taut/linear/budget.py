@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from taut.families import Hinge
 from taut.kernels.penalties import POWER
 from taut.linear.fitter import Fitter
 from taut.penalties import RelaxedLasso
@@ -57,6 +58,8 @@ def within_budget(path: "Path", budget: Any) -> Fits:
     low = path.alphas[path.alphas < high].max(initial=high / 10)
     for _ in range(_DECADES):
         if excess(low) >= 0:
+            if isinstance(path.family, Hinge):  # its lasso solutions jump, so no single alpha need match
+                return fitter.solver.within_budget(path.solve_at(low), path.solve_at(high), budget)
             return path.solve_at(brentq(excess, low, high, xtol=1e-13 * low, rtol=1e-13))
         high, low = low, low / 10
     try:

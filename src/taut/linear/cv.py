@@ -100,7 +100,7 @@ def cv_path(
 
     Parameters
     ----------
-    cv : a count of folds; `Repeated`, `TimeOrdered` or `HoldOut`; a scikit-learn splitter; or (train, test) pairs
+    cv : a count of folds; "loo"; `Repeated`, `TimeOrdered` or `HoldOut`; a splitter; or (train, test) pairs
     groups : a label for each row; no group is on both sides of a split
     metric : "deviance", "mse", "mae", "error", "brier", "auc", "c_index", a `Metric` or `f(y, predicted)`
     l1_ratio : the elastic net's; given several, the result is the curve of the best

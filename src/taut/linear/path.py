@@ -9,7 +9,8 @@ from taut.families import Cox, Hinge
 from taut.linear.data import Data
 from taut.linear.fitter import Fitter, fitting, warn_if_missed
 from taut.linear.prediction import predict
-from taut.linear.solution import Solution, names_of
+from taut.linear.solution import Solution, names_of, notes_of
+from taut.linear.uncertainty import uncertainty_of
 from taut.penalties import Garrote
 from taut.penalties.penalty import require_between
 from taut.penalties.scaled import ScaledPenalty
@@ -20,6 +21,8 @@ from taut.support.types import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from taut.linear.criteria import Criterion
 
 
 class Path(Summarized):
@@ -120,8 +123,13 @@ class Path(Summarized):
         lane = range(len(self))[index]
         return self._solution(self.fits.pick(slice(lane, lane + 1)))
 
-    def at(self, alpha: float | None = None, *, budget: float | None = None) -> Solution:
-        """The solution at any `alpha`, or the best one within a `budget`. Solved there, never interpolated."""
+    def at(
+        self, alpha: float | None = None, *, budget: float | None = None, covariance: bool = False
+    ) -> Solution:
+        """The solution at any `alpha`, or the best one within a `budget`. Solved there, never interpolated.
+
+        With `covariance`, a ridge or unpenalized solution keeps its covariance matrix even if that is large.
+        """
         if (alpha is None) == (budget is None):
             raise ValueError("Give one of alpha and budget.")
         with self.solving():
@@ -135,7 +143,20 @@ class Path(Summarized):
 
                 fits = within_budget(self, budget)
         warn_if_missed(fits.alphas, fits.kkt, self.fitter.settings.tol)
-        return self._solution(fits)
+        solution = self._solution(fits, covariance)
+        if covariance:
+            solution.covariance()  # refuses where there is none
+        return solution
+
+    def criterion(self, name: str, metric: Any = None) -> "Criterion":
+        """Score every alpha without refits, by "aic", "bic", "gcv", "loo" or, for ridge, "evidence".
+
+        "loo" is leave-one-out, exact for least-squares ridge, and takes any `metric` that `cv_path` does.
+        """
+        from taut.linear.criteria import criterion
+
+        with self.solving():
+            return criterion(self, name, metric)
 
     def solve_at(self, alpha: float) -> Fits:
         """From the nearest stronger solution."""
@@ -147,8 +168,10 @@ class Path(Summarized):
             else self.fitter.fit(np.array([alpha]), start)
         )
 
-    def _solution(self, fits: Fits) -> Solution:
+    def _solution(self, fits: Fits, covariance: bool = False) -> Solution:
         one = Path(self.data, self.fitter, fits, self.n_jobs)
+        with self.solving():
+            uncertainty = uncertainty_of(one, covariance)
         return Solution(
             alpha=float(one.alphas[0]),
             coef=one.coef[0],
@@ -167,6 +190,7 @@ class Path(Summarized):
             factors=one.factors[0] if isinstance(self.penalty, Garrote) else None,
             baseline=one._baseline(self.family) if isinstance(self.family, Cox) else None,
             strata=self.data.strata,
+            uncertainty=uncertainty,
         )
 
     def _baseline(self, family: Cox) -> Array:
@@ -199,6 +223,7 @@ class Path(Summarized):
             f"{self.family.name} {self.penalty.name} path: {len(self)} alphas, {self.n_rows:,} rows, "
             f"{self.data.n_columns:,} columns, worst certificate {self.kkt.max():.1e}",
             *self.notes,
+            *notes_of(self.schema),
         ]
         counts, explained = self.n_nonzero, self.deviance_explained
         rows = [(self.alphas[i], int(counts[i]), round(explained[i], 4) + 0.0) for i in spread(len(self))]

@@ -1,13 +1,15 @@
 """One fitted linear model."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from taut.families import Family
-from taut.linear.prediction import predict
-from taut.penalties import Penalty
+from taut.linear.prediction import new_rows, predict
+from taut.linear.uncertainty import Uncertainty
+from taut.penalties import Penalty, Ridge
+from taut.penalties.penalty import require_between
 from taut.solver.training import Coefficients
 from taut.support.checks import as_numbers, require_length
 from taut.support.errors import unknown
@@ -17,11 +19,29 @@ from taut.support.types import Array
 if TYPE_CHECKING:
     from taut.tables import Schema
 
-_MOST_SHOWN = 30
+_MOST_SHOWN, _MOST_NOTES = 30, 8
+UNIDENTIFIED = (
+    "A standard error is missing where other columns can stand in for that one, as they can for a category "
+    "with a column for every level."
+)
 
 
 def names_of(schema: "Schema | None", n_columns: int) -> tuple[str, ...]:
     return tuple(f"x{j}" for j in range(n_columns)) if schema is None else tuple(schema.feature_names)
+
+
+def notes_of(schema: "Schema | None") -> list[str]:
+    """On the columns of a frame that were left out or filled in."""
+    notes = [] if schema is None else list(schema.notes)
+    more = f"And {len(notes) - _MOST_NOTES} more, in schema.notes."
+    return notes if len(notes) <= _MOST_NOTES + 1 else [*notes[:_MOST_NOTES], more]
+
+
+class StandardErrors(NamedTuple):
+    """Shaped like a solution's own. NaN marks what the data cannot tell, or what was not fitted."""
+
+    intercept: Any
+    coef: Array
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -45,6 +65,7 @@ class Solution(Summarized):
     factors: Array | None = None  # the garrote's: `coef` over the first estimate
     baseline: Array | None = None  # Cox's: rows of (stratum, event time, log cumulative hazard)
     strata: Array | None = None  # the labels of those strata
+    uncertainty: Uncertainty = field(default_factory=lambda: Uncertainty(lack="none was saved"))
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -53,10 +74,63 @@ class Solution(Summarized):
     def predict(self, X: Any, kind: str = "response", offset: Any = None) -> Array:
         """The mean, probability or relative risk of each row; for `kind="link"`, the linear predictor."""
         n_columns = self.coef.shape[-1]
-        model = Coefficients(
+        return predict(self._model, n_columns, self.family, self.schema, self.has_offset, X, kind, offset)[
+            :, 0
+        ]
+
+    @property
+    def _model(self) -> Coefficients:
+        n_columns = self.coef.shape[-1]
+        return Coefficients(
             np.arange(n_columns), self.coef.reshape(1, -1, n_columns), np.reshape(self.intercept, (1, -1))
         )
-        return predict(model, n_columns, self.family, self.schema, self.has_offset, X, kind, offset)[:, 0]
+
+    @property
+    def noise_precision(self) -> Any:
+        """For least squares, 1 / variance of the noise in each response; `None` if there is no estimate."""
+        if not self.family.is_quadratic or self.uncertainty.dispersion is None:
+            return None
+        with np.errstate(divide="ignore"):
+            return self._by_output(1 / self.uncertainty.dispersion)
+
+    def predict_interval(self, X: Any, level: float = 0.95, offset: Any = None) -> tuple[Array, Array]:
+        """For least squares, the limits between which each new y falls with chance `level`."""
+        require_between(level, 0, np.inf, "level", closed=False)
+        if level >= 1:
+            raise ValueError(f"level must be below 1, such as 0.95, not {level}.")
+        if not self.family.is_quadratic:
+            raise ValueError(f"Predictive intervals need the gaussian family, not {self.family.name}.")
+        if self.uncertainty.dispersion is None:
+            raise ValueError(
+                "There are no predictive intervals, since the residuals do not tell the noise: the fit is "
+                "saturated, or chose among more columns than rows without shrinking them. Cross-validate."
+            )
+        n_columns = self.coef.shape[-1]
+        matrix = new_rows(X, np.flatnonzero(np.atleast_2d(self.coef).any(axis=0)), n_columns, self.schema)
+        mean = predict(self._model, n_columns, self.family, None, self.has_offset, matrix, "link", offset)[
+            :, 0
+        ]
+        half = self.uncertainty.half_width(matrix, level).reshape(mean.shape)
+        return mean - half, mean + half
+
+    def standard_errors(self) -> StandardErrors:
+        """Of an unpenalized fit, from the inverse of the Fisher information."""
+        if (errors := self.uncertainty.standard_errors) is not None:
+            return StandardErrors(self._by_output(errors[:, -1]), self._by_output(errors[:, :-1]))
+        if self.alpha and self.penalty.shape == Ridge().shape:
+            raise ValueError(
+                "Ridge is biased, so it has no standard errors. covariance() gives its posterior."
+            )
+        raise ValueError(f"There are no standard errors, because {self.uncertainty.lack}.")
+
+    def covariance(self) -> Array:
+        """Of each output's `coef`: ridge's posterior, or with no penalty the inverse Fisher information."""
+        if self.uncertainty.covariance is None:
+            raise ValueError(f"There is no covariance, because {self.uncertainty.lack}.")
+        return self._by_output(self.uncertainty.covariance)
+
+    def _by_output(self, values: Array) -> Any:
+        return values[0] if self.coef.ndim == 1 else values
 
     def survival(self, X: Any, times: Any = None, strata: Any = None, offset: Any = None) -> Array:
         """Cox's chance that each row outlives each of `times`: by default `event_times`."""
@@ -95,15 +169,33 @@ class Solution(Summarized):
         coef, names = np.atleast_2d(self.coef), self.feature_names
         used = np.flatnonzero(coef.any(axis=0))
         lines = [
-            f"{self.family.name} {self.penalty.name} at alpha = {self.alpha:.5g}: {len(used)} of {len(names)} columns, "
-            f"{self.deviance_explained:.1%} of the deviance explained, certificate {self.kkt:.1e}"
+            f"{self.family.name} {self.penalty.name} at alpha = {self.alpha:.5g}: "
+            f"{len(used)} of {len(names)} columns, "
+            f"{self.deviance_explained:.1%} of the deviance explained, certificate {self.kkt:.1e}",
+            *notes_of(self.schema),
         ]
         shown = used[
             np.argsort(-np.abs(coef[:, used]).max(axis=0) * self.column_sd[used], kind="stable")[:_MOST_SHOWN]
         ]
+        if self.has_unidentified:
+            lines.append(UNIDENTIFIED + " Encoding(reference=True) leaves one level out." * bool(self.schema))
         if len(shown) < len(used):
             lines.append(f"The {len(shown)} with the largest effect:")
         outputs = [f"y{k}" for k in range(len(coef))] if self.classes is None else self.classes.tolist()
-        rows = [("(intercept)", *np.atleast_1d(self.intercept))] if self.family.has_intercept else []
-        header = ("", *(["coefficient"] if len(coef) == 1 else map(str, outputs)))
-        return Summary(lines, header, rows + [(names[j], *coef[:, j]) for j in shown])
+        return self.table(lines, {j: names[j] for j in shown}, outputs)
+
+    @property
+    def has_unidentified(self) -> bool:
+        """Whether some coefficient in use lacks the standard error that the others have."""
+        errors = self.uncertainty.standard_errors
+        return errors is not None and bool(np.isnan(errors[:, :-1][np.atleast_2d(self.coef) != 0]).any())
+
+    def table(self, lines: list[str], shown: dict[int, str], outputs: list[Any]) -> Summary:
+        """`lines` above the intercept and the columns `shown`, with standard errors where there are any."""
+        numbers = np.column_stack([np.atleast_2d(self.coef), np.atleast_1d(self.intercept)])
+        header = ["coefficient"] if len(numbers) == 1 else list(map(str, outputs))
+        if (errors := self.uncertainty.standard_errors) is not None:
+            numbers = np.stack([numbers, errors], axis=1).reshape(2 * len(numbers), -1)
+            header = [title for name in header for title in (name, "SE")]
+        shown = {-1: "(intercept)", **shown} if self.family.has_intercept else shown
+        return Summary(lines, ("", *header), [(name, *numbers[:, j]) for j, name in shown.items()])

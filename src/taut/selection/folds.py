@@ -10,6 +10,8 @@ import numpy as np
 from taut.support.checks import require_length
 from taut.support.types import Array
 
+_MOST_LEFT_OUT = 3000
+
 
 class Fold(NamedTuple):
     train: Array
@@ -143,7 +145,7 @@ def _checked(split: Any, number: int, n_rows: int, groups: Array | None) -> Fold
 def make_folds(
     cv: Any, n_rows: int, *, strata: Array | None = None, groups: Any = None, random_state: int = 0
 ) -> list[Fold]:
-    """The folds that `cv` describes: a count, one of this module's plans, a splitter or a list of splits.
+    """The folds that `cv` describes: a count, "loo", one of this module's plans, a splitter or splits.
 
     Each fold gets its share of every value of `strata`, and no value of `groups` is on both sides.
     """
@@ -153,6 +155,13 @@ def make_folds(
         groups = np.asarray(groups)
         require_length(groups, n_rows, "groups")
         groups = groups.astype(str) if groups.dtype == object else groups
+    if isinstance(cv, str) and cv == "loo":
+        cv = n_rows if groups is None else len(np.unique(groups))
+        if cv > _MOST_LEFT_OUT:
+            raise ValueError(
+                f"cv='loo' would refit {cv:,} times; the limit is {_MOST_LEFT_OUT:,}. For a linear model, "
+                "fit_path(...).criterion('loo') needs no refits."
+            )
     if isinstance(cv, Integral):
         return _k_fold(int(cv), n_rows, strata, groups, random_state)
     if isinstance(cv, Repeated):
@@ -167,7 +176,9 @@ def make_folds(
     elif hasattr(cv, "get_n_splits"):
         cv = cv.split(np.empty((n_rows, 1)), strata, groups)
     elif isinstance(cv, str) or not np.iterable(cv):
-        raise ValueError(f"cv must be a count, a splitter or a list of (train, test) pairs, not {cv!r}.")
+        raise ValueError(
+            f"cv must be a count, 'loo', a splitter or a list of (train, test) pairs, not {cv!r}."
+        )
     folds = [_checked(split, number, n_rows, groups) for number, split in enumerate(cv)]
     if not folds:
         raise ValueError("cv holds no splits.")

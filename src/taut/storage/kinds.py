@@ -23,6 +23,8 @@ KINDS = {
 # Dataclasses that are stored field by field, and where each is found.
 _RECORDS = {
     "Solution": "taut.linear",
+    "Uncertainty": "taut.linear.uncertainty",
+    "Criterion": "taut.linear.criteria",
     "Curve": "taut.selection",
     "HoldOut": "taut.selection",
     "Repeated": "taut.selection",
