@@ -11,15 +11,24 @@ import typer
 from taut import __version__
 from taut.cli.compare import compare
 from taut.cli.fit import fit
+from taut.cli.grouping import SectionedCommand
 from taut.cli.output import arguments, say
 from taut.cli.predict import predict
 from taut.support.progress import show_progress
 
 _INTERRUPTED = 130
 
-app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
-for command in fit, predict, compare:
-    app.command()(command)
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command, purpose in (
+    (fit, "Fit a penalized model to a table, or a net to images."),
+    (predict, "Apply a saved model to new rows."),
+    (compare, "Tune several kinds of model, and recommend one."),
+):
+    app.command(cls=SectionedCommand, short_help=purpose)(command)
 
 
 def _show_version(asked: bool) -> None:

@@ -6,6 +6,8 @@ import inspect
 from collections.abc import Callable, Collection
 from typing import Any
 
+from typer.core import TyperCommand
+
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the fields of each dataclass that `command` takes, in place of the dataclass."""
@@ -30,6 +32,20 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
     vars(gathering)["__signature__"] = signature
     gathering.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     return gathering
+
+
+class SectionedCommand(TyperCommand):
+    """Plain help, in sections. Typer's own sections need Rich, which doubles the time that --help takes."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            other = "Arguments" if parameter.param_type_name == "argument" else "Help"
+            if record := parameter.get_help_record(ctx):
+                sections.setdefault(getattr(parameter, "rich_help_panel", None) or other, []).append(record)
+        for title, records in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(records)
 
 
 def flag(field: str) -> str:
