@@ -78,6 +78,9 @@ class InMemory(Data):
             column = self.column_name(int(np.isfinite(self.columns.sd).argmin()))
             raise ValueError(f"X's column {column} is too large to square. Rescale it.")
         self.rows, self.y_shift = self._near_zero(rows) if family.is_location else (rows, 0.0)
+        # A metric such as R squared must see y with its offset still in it.
+        is_absorbed = family.is_location and rows.offset is not None
+        self.scored_rows = rows._replace(y=rows.y - self.y_shift) if is_absorbed else self.rows
         size = self.n_columns * rows.n_outputs
         is_tall = self.n_columns <= max(1.2 * self.n_rows, 100)
         self.by_moments = (

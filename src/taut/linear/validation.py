@@ -52,7 +52,7 @@ class RowValidation(Validation):
 
     def score(self, fold: int | None, training: Training, fits: Fits, metric: Metric) -> Score:
         data = self.data
-        rows = data.rows if fold is None else data.rows.take(self.folds[fold].test)
+        rows = data.scored_rows if fold is None else data.scored_rows.take(self.folds[fold].test)
         weight, is_loss = float(rows.weights.sum()), is_deviance(metric, data.family)
         if weight == 0:
             return Score(np.full(len(fits.alphas), np.nan), weight)

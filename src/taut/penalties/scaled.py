@@ -112,7 +112,7 @@ class ScaledPenalty:
     def project(self, start: Array, residual: Array, trial: Array) -> Array:
         """`trial`, stopped at the bounds and at each kink that it crossed on the way from `start`."""
         trial = np.clip(trial, self.lower, self.upper) if self.has_bounds else trial
-        if self.shape.l1 > 0 or not self.is_convex:
+        if self.shape.l1 > 0 or (self.shape.kind == POWER and self.shape.parameter < 2):
             side = np.where(start == 0, -residual, start)
             trial = np.where((side * trial <= 0) & (self.factor > 0), 0.0, trial)
         if self.group is not None:

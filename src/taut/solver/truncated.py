@@ -121,9 +121,7 @@ def truncated_newton(
         if count < 2 or count % 4 == 0:
             middle = lanes.coef[None, len(alphas) // 2]
             diagonal = problem.curvature(coordinates, middle).diagonal(coordinates) + 1e-10 * typical
-        if (
-            not penalty.is_piecewise_quadratic and penalty.gives_zeros
-        ):  # only a proximal step finds what enters
+        if not penalty.is_piecewise_quadratic:  # only a proximal step finds what enters
             taken = lanes.search(_proximal_steps(lanes, diagonal), prox_length, pending)
             prox_length = np.clip(2 * taken, 1e-6, 1.0)
         reduction = np.where(pending, np.clip(0.3 * tol / lanes.kkt, 0.1 if count < 2 else 0.03, 0.5), 1.0)
