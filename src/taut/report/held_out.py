@@ -80,7 +80,7 @@ def _numbers(rows: HeldOut, target: str) -> Evidence:
     misses = partial(_scatter, predicted[shown], (y - predicted)[shown], label, "actual less predicted", 0)
     captions = (
         f"Points on the line are exactly right.{sample}",
-        "A bend in the misses suggests a missing term.",
+        "If the misses bend, the model lacks a term.",
     )
     return Evidence(sentence, list(map(Chart, (actual, misses), captions)))
 

@@ -13,7 +13,6 @@ from taut.support.summary import Summary
 from taut.support.types import Array
 
 _MOST_PRINTED = 30
-_ASSESSED = "error", "se", "baseline", "train_error"
 _CHOSEN_BY = {
     "best": "the best score in cross-validation",
     "one_se": "the simplest within one SE of the best in cross-validation",
@@ -88,6 +87,11 @@ class LinearResult:
         return "cross-validation" + ", with alpha as chosen from all rows" * (self.chosen_by != "user")
 
     @property
+    def has_training_score(self) -> bool:
+        """Cox's deviance on training rows is on another scale than on held-out ones."""
+        return not (self.solution.family.couples_rows and self.metric == "deviance")
+
+    @property
     def verdict(self) -> str | None:
         """With no other alpha to compare, only a lack of signal can be told."""
         found = self.assessment
@@ -156,6 +160,7 @@ class LinearResult:
         def by_output(values: Any) -> Any:
             return values[0] if len(values) == 1 else dict(zip(self.outputs, values, strict=True))
 
+        assessed = ["error", "se", "baseline"] + ["train_error"] * self.has_training_score
         # svmlight may number its columns in the millions, with most of them absent.
         columns = np.sort(self.ranked) if solution.schema is None else np.arange(self.coef.shape[1])
         values = self.coef[:, columns].T.tolist()
@@ -175,7 +180,7 @@ class LinearResult:
             "metric": self.curve and self.curve.metric.name,
             "tuning_score": self.tuning_score and self.tuning_score[0],
             "tuning_se": self.tuning_score and self.tuning_score[1],
-            "held_out": self.assessment and {name: getattr(self.assessment, name) for name in _ASSESSED},
+            "held_out": self.assessment and {name: getattr(self.assessment, name) for name in assessed},
             "verdict": self.verdict,
             "kkt": solution.kkt,
             "df": solution.df,

@@ -137,7 +137,7 @@ def _tuning_figures(result: LinearResult, curve: PathCurve) -> dict[str, Any]:
             ax.axvline(alpha, color=style.GREEN, lw=6, alpha=0.25, zorder=0)
 
     def scores(ax: Axes) -> None:
-        mark(curve.plot(ax))
+        mark(curve.plot(ax, train=result.has_training_score))
         ax.set_ylabel(result.metric)
 
     output = int(np.abs(result.coef * result.solution.column_sd).sum(axis=1).argmax())
