@@ -36,8 +36,11 @@ class Huber(Family):
             return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
 
         distances = np.abs(y - median(y))
-        spread = median(distances) or float(np.average(distances, weights=weights)) or 1.0
-        return replace(self, delta=_DELTA_IN_SDS * _SD_PER_MAD * spread)
+        return self.for_spread(median(distances) or float(np.average(distances, weights=weights)))
+
+    def for_spread(self, spread: float) -> Self:
+        """With the default `delta` for a y whose median distance from its median is `spread`."""
+        return replace(self, delta=_DELTA_IN_SDS * _SD_PER_MAD * (spread or 1.0))
 
     def loss(self, y: Array, eta: Array) -> Array:
         clipped = self.gradient(y, eta)

@@ -74,20 +74,27 @@ def _dealing_order(n_rows: int, strata: Array | None, seed: int) -> Array:
 
 
 def _group_folds(groups: Array, strata: Array | None, count: int, seed: int) -> Array:
-    """Largest group first, each into the fold that so far has the fewest rows of its strata."""
     codes = np.unique(groups, return_inverse=True)[1]
     classes = np.zeros_like(codes) if strata is None else np.unique(strata, return_inverse=True)[1]
     sizes = np.zeros((codes.max() + 1, classes.max() + 1))
+    np.add.at(sizes, (codes, classes), 1)
+    return deal_groups(sizes, count, seed)[codes]
+
+
+def deal_groups(sizes: Array, count: int, seed: int) -> Array:
+    """Largest group first, each into the fold that so far has the fewest rows of its strata.
+
+    `sizes` counts the rows of each group and stratum.
+    """
     if len(sizes) < count:
         raise ValueError(f"cv needs at least {count} groups, but groups has {len(sizes)}.")
-    np.add.at(sizes, (codes, classes), 1)
     shares = sizes / sizes.sum(axis=0)
     order = np.lexsort((shuffled(np.arange(len(sizes)), len(sizes), seed), -sizes.sum(axis=1)))
     filled, fold_of = np.zeros((count, sizes.shape[1])), np.empty(len(sizes), np.intp)
     for turn, group in enumerate(order):
         fold_of[group] = turn if turn < count else np.argmin(filled @ shares[group])
         filled[fold_of[group]] += shares[group]
-    return fold_of[codes]
+    return fold_of
 
 
 def _split(held_out: Array) -> Fold:
@@ -112,7 +119,12 @@ def _hold_out(fraction: float, n_rows: int, strata: Array | None, groups: Array 
     else:
         labels, codes = np.unique(groups, return_inverse=True)
         place = shuffled(codes, len(labels), seed)
-    return _split(np.ceil((place + 1) * fraction) > np.ceil(place * fraction))
+    return _split(holds_out(place, fraction))
+
+
+def holds_out(place: Array, fraction: float) -> Array:
+    """An evenly spread `fraction` of the places 0, 1, ..."""
+    return np.ceil((place + 1) * fraction) > np.ceil(place * fraction)
 
 
 def _time_ordered(count: int, n_rows: int, groups: Array | None) -> list[Fold]:

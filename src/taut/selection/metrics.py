@@ -12,7 +12,7 @@ from taut.support.errors import unknown
 from taut.support.types import Array
 
 _SMALLEST_PROBABILITY = 1e-15  # keeps the deviance of a confident mistake finite
-_HOLD_OUT_PARTS = 10
+HOLD_OUT_PARTS = 10
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ class Metric:
         se = None
         if only_fold:
             rows = np.flatnonzero(weights)
-            parts = [rows[k::_HOLD_OUT_PARTS] for k in range(min(_HOLD_OUT_PARTS, len(rows)))]
+            parts = [rows[k::HOLD_OUT_PARTS] for k in range(min(HOLD_OUT_PARTS, len(rows)))]
             values = np.array([self(y[part], predictions.rows(part), weights[part]) for part in parts])
             se = mean_and_se(values, np.array([weights[part].sum() for part in parts]))[1]
         return Score(self(y, predictions, weights), float(weights.sum()), se)
