@@ -14,7 +14,6 @@ import polars as pl
 from sklearn import ensemble, naive_bayes, tree
 from sklearn.base import is_classifier
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -56,7 +55,6 @@ def workloads() -> Iterator[tuple[str, Any, str, list[Any]]]:
     yield "imdb", naive_bayes.MultinomialNB(), "alpha", SMOOTHING
     yield "20newsgroups", naive_bayes.ComplementNB(), "alpha", SMOOTHING
     yield "spambase", KNeighborsClassifier(), "n_neighbors", list(range(59, 0, -2))
-    yield "imdb", LogisticRegression(solver="liblinear", dual=True), "C", np.geomspace(1e-4, 1e-3, 6).tolist()
 
 
 def measure(data: Path, name: str, model: Any, param: str, values: list[Any], repeats: int) -> list[Any]:
