@@ -21,7 +21,7 @@ import taut
 from benchmarks.timing import print_table, race
 
 LINEAR = ["spambase", "covtype", "golub", "sms_spam", "20newsgroups", "imdb"]
-KERNEL = ["spambase", "spambase-pipeline", "covtype", "sms_spam"]
+KERNEL = ["spambase", "spambase-pipeline", "covtype"]
 
 
 def load(data: Path, name: str) -> tuple[Any, np.ndarray]:
