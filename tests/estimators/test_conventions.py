@@ -6,9 +6,9 @@ from taut import PenalizedClassifier, PenalizedRegressor
 
 
 @parametrize_with_checks([
-    PenalizedRegressor(alphas=8, cv=3),
+    PenalizedRegressor(),
     PenalizedRegressor("poisson", "ridge", 0.01),
-    PenalizedClassifier(alphas=8, cv=3),
+    PenalizedClassifier(),
     PenalizedClassifier("squared_hinge", "ridge", 0.01),
 ])  # fmt: skip
 def test_scikit_learns_checks(estimator, check):

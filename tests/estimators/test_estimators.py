@@ -159,6 +159,7 @@ def test_a_masked_cell_is_not_read_as_a_number():
         (PenalizedRegressor(alpha=-1), y, {}, "alpha"),
         (PenalizedRegressor(alpha=[1, 2]), y, {}, "A grid goes in alphas"),
         (PenalizedRegressor(alpha="bic", rule="one_se"), y, {}, "needs standard errors"),
+        (PenalizedRegressor(alpha="bic", metric="mae"), y, {}, "metric"),
         (PenalizedRegressor(alpha="loo"), y, {"groups": groups}, "groups"),
         (PenalizedRegressor(rule="1se"), y, {}, "rule"),
     ],

@@ -68,6 +68,15 @@ def test_every_penalty(penalty, file):
     np.testing.assert_equal(asdict(taut.load(file)), asdict(before))
 
 
+@pytest.mark.parametrize("alpha", ["bic", "loo", "evidence"])
+def test_a_criterions_curve_and_the_intervals(alpha, file):
+    model = taut.PenalizedRegressor(penalty="ridge", alpha=alpha).fit(X, y)
+    taut.save(model, file)
+    loaded = taut.load(file)
+    assert repr(loaded.curve_) == repr(model.curve_)
+    np.testing.assert_array_equal(loaded.predict_interval(X), model.predict_interval(X))
+
+
 def test_metadata_and_equal_bytes(solution, file, tmp_path):
     metadata = {"type": "array", "missing": ("-200", np.inf), 3: [None, True, np.float32(0.5)]}
     taut.save(solution, file, metadata)

@@ -13,7 +13,7 @@ from taut import linear, tables
 from taut.designs import as_matrix
 from taut.families import Family
 from taut.linear.criteria import Criterion
-from taut.linear.cv import with_l1_ratio as with_l1_ratio
+from taut.linear.cv import with_l1_ratio
 from taut.penalties import Penalty, resolve_penalty
 from taut.penalties.penalty import require_between
 from taut.selection import Curve
@@ -109,7 +109,7 @@ class Penalized(BaseEstimator):
         if self.alpha not in CRITERIA:
             raise unknown("alpha", self.alpha, ("cv", *CRITERIA))
         path = linear.fit_path(X, y, **grid, **options)
-        scores = path.criterion(self.alpha, metric if self.alpha == "loo" else None)
+        scores = path.criterion(self.alpha, None if metric == "deviance" else metric)
         if self.rule == "one_se" and not np.any(scores.se > 0):
             raise ValueError(
                 f"rule='one_se' needs standard errors, which alpha={self.alpha!r} does not give."

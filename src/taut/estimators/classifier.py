@@ -11,7 +11,7 @@ from sklearn.utils.metaestimators import available_if
 
 from taut.estimators.base import Penalized
 from taut.families import FAMILIES, Binomial, Family, Multinomial, resolve_family
-from taut.linear.inputs import is_missing as is_missing
+from taut.linear.inputs import is_missing
 from taut.selection import expected_cost
 from taut.selection.metrics import cheapest_class
 from taut.support.checks import as_numbers
