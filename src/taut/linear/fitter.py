@@ -64,7 +64,7 @@ class Fitter:
         fits: Fits = self.solver.solve(alphas, start, may_stop, advance)
         penalty = self.settings.penalty
         if isinstance(penalty, RelaxedLasso):
-            return self.blends(fits, [0.5 if penalty.blend is None else penalty.blend])[0]
+            return self.blends(fits, [penalty.share])[0]
         return fits
 
     def _reweighted(self, penalty: ScaledPenalty, options: Reweighted) -> ScaledPenalty:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from taut.penalties.penalty import Penalty, Shape, require_between
+from taut.support.types import Array
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,15 @@ class RelaxedLasso(Penalty):
 
     def candidates(self) -> Sequence[Penalty]:
         return [self] if self.blend is not None else [RelaxedLasso(k / 4) for k in range(4, -1, -1)]
+
+    @property
+    def share(self) -> float:
+        """The lasso's, outside cross-validation."""
+        return 0.5 if self.blend is None else self.blend
+
+    def threshold(self, estimate: Array, alpha: float = 1.0) -> Array:
+        lasso = super().threshold(estimate, alpha)
+        return self.share * lasso + (1 - self.share) * np.where(lasso == 0, 0.0, estimate)
 
 
 @dataclass(frozen=True)
