@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.special import stdtrit
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils import check_array
 
 from taut import tables
 from taut.diagnosis.compare_candidates import BASELINE, CANDIDATES, RUNNING_ORDER, NotApplicable, Plan, Tuned
-from taut.diagnosis.compare_pairs import Pairing, Scores
 from taut.diagnosis.compare_result import Comparison, Entry
-from taut.selection import Fold, Predictions, TimeOrdered, resolve_metric
+from taut.diagnosis.evidence import DOUBT_OF_GAIN, Evidence, cut_into_parts
+from taut.selection import Fold, Metric, Predictions, Score, TimeOrdered, resolve_metric
 from taut.support.checks import require_length
 from taut.support.errors import unknown
 from taut.support.progress import task as progress
@@ -65,15 +66,14 @@ def compare(
     if dense and sparse.issparse(rows.X):
         rows = rows.with_X(rows.X.toarray())
     folds = rows.folds(cv, random_state=random_state)
-    pairing = Pairing(rows, folds, metric, plan.time_ordered, random_state)
     with threads(n_jobs), progress("Comparing models", len(names)) as advance:
-        results = {BASELINE: _evaluate(BASELINE, replace(plan, deadline=np.inf), rows, folds, pairing)}
+        results = {BASELINE: _evaluate(BASELINE, replace(plan, deadline=np.inf), rows, folds)}
         attempts = {}
         for name in names[1:]:
             advance(1)
-            attempts[name] = _attempt(name, plan, rows, folds, pairing, notes)
+            attempts[name] = _attempt(name, plan, rows, folds, notes)
     results |= {name: found for name in CANDIDATES if isinstance(found := attempts.get(name), tuple)}
-    best, beats_baseline = _judge(results, pairing)
+    best, beats_baseline = _judge(results)
     entries = {name: entry for name, (entry, _) in results.items()}
     return Comparison(
         models=entries,
@@ -147,15 +147,15 @@ def _layout(rows: Rows, encoding: tables.Encoding | None, notes: list[str]) -> t
 
 
 def _attempt(
-    name: str, plan: Plan, rows: Rows, folds: list[Fold], pairing: Pairing, notes: list[str]
-) -> tuple[Entry, Scores] | str:
+    name: str, plan: Plan, rows: Rows, folds: list[Fold], notes: list[str]
+) -> tuple[Entry, Evidence] | str:
     """A model's result, or why it has none."""
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             if (seconds := _too_slow(name, plan, rows, len(folds))) is not None:
                 return f"it would take about {seconds:,.0f} s, more than the time budget has left"
-            result = _evaluate(name, plan, rows, folds, pairing)
+            result = _evaluate(name, plan, rows, folds)
     except TimeoutError:
         return "the time budget ran out"
     except NotApplicable as reason:
@@ -199,7 +199,7 @@ def _tune_and_predict(
     return tuned if fold is None else None, predictions_of(tuned.estimator, test)
 
 
-def _evaluate(name: str, plan: Plan, rows: Rows, folds: list[Fold], pairing: Pairing) -> tuple[Entry, Scores]:
+def _evaluate(name: str, plan: Plan, rows: Rows, folds: list[Fold]) -> tuple[Entry, Evidence]:
     start = time.time()
     job = partial(_tune_and_predict, name, plan, rows)
     with warnings.catch_warnings():
@@ -207,29 +207,46 @@ def _evaluate(name: str, plan: Plan, rows: Rows, folds: list[Fold], pairing: Pai
         (tuned, fitted), *held_out = spread_work(job, [None, *folds], CANDIDATES[name].releases_gil)
     assert tuned is not None
     predictions = [predicted for _, predicted in held_out]
-    scores = pairing.scores(predictions)
-    error, se = pairing.mean_and_se(scores)
+    evidence = _evidence(plan.metric, rows, folds, predictions)
+    error, se = float(evidence.mean[0]), float(evidence.se[0])
     if not (np.isfinite(error) and all(np.isfinite(one.responses()).all() for one in predictions)):
         raise ValueError(f"The held-out {plan.metric.name} is not finite.")
     train_error = float(plan.metric(rows.truth, fitted, rows.weights)[0])
     seconds = time.time() - start
     return Entry(
         name=name, train_error=train_error, error=error, se=se, seconds=seconds, **tuned._asdict()
-    ), scores
+    ), evidence
 
 
-def _judge(results: dict[str, tuple[Entry, Scores]], pairing: Pairing) -> tuple[str, bool]:
+def _evidence(metric: Metric, rows: Rows, folds: list[Fold], predictions: list[Predictions]) -> Evidence:
+    """Every model gets the same parts, so that the luck of the rows cancels in a difference."""
+
+    def scores(fold: Fold, predicted: Predictions, parts: list[Array]) -> list[Score]:
+        pieces = [
+            (rows.take(fold.test[at]), predicted.rows(at)) for at in [np.arange(len(fold.test)), *parts]
+        ]
+        return [
+            metric.score(piece.truth, own, piece.weights)
+            if piece.weights is None or piece.weights.any()
+            else Score(np.full(1, np.nan), 0.0)
+            for piece, own in pieces
+        ]
+
+    parts = cut_into_parts(folds, None if rows.classes is None else rows.truth, rows.groups)
+    return Evidence.of(metric, folds, list(map(scores, folds, predictions, parts)))
+
+
+def _judge(results: dict[str, tuple[Entry, Evidence]]) -> tuple[str, bool]:
     """Mark the ties. Return the best model, and whether any beats the baseline."""
-    sign = -1 if pairing.metric.higher_is_better else 1
-    best = min(results, key=lambda name: sign * results[name][0].error)
-    beaten = False
-    for entry, scores in results.values():
-        behind, se = pairing.mean_and_se(scores - results[best][1])
-        entry.behind, entry.margin = abs(behind), pairing.margin(se, 0.025)
-        entry.ties = not entry.behind > entry.margin
-        # Each model is one more chance to beat the baseline by luck.
-        gain, se = pairing.mean_and_se(results[BASELINE][1] - scores)
-        rounding = 1e-9 * abs(results[BASELINE][0].error)
-        beaten |= sign * gain > pairing.margin(se, 0.025 / max(len(results) - 1, 1)) + rounding
-    results[BASELINE][0].ties = not beaten
-    return best, beaten
+    baseline, constant = results[BASELINE]
+    together = replace(constant, table=np.hstack([evidence.table for _, evidence in results.values()]))
+    best = together.best()
+    gaps = replace(together, table=together.table - together.table[:, [best]])
+    freedom = max((len(gaps.table) - gaps.n_folds) / gaps.repeats - 1, 1)
+    margins = stdtrit(freedom, 1 - DOUBT_OF_GAIN) * gaps.se
+    for (entry, _), gap, margin in zip(results.values(), gaps.mean, margins, strict=True):
+        entry.behind, entry.margin, entry.ties = abs(float(gap)), float(margin), not abs(gap) > margin
+    # Each model is one more chance to beat the baseline by luck.
+    doubt = min(evidence.gain_over(constant).doubt for _, evidence in results.values())
+    baseline.ties = doubt * max(len(results) - 1, 1) >= DOUBT_OF_GAIN
+    return list(results)[best], not baseline.ties
