@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -73,7 +74,12 @@ class Knob:
         owner = self.param.removesuffix(self.regularizer.name)
         return {owner + name: value for name, value in self.regularizer.needs.items()}
 
-    @property
+    @cached_property
+    def _model(self) -> Any:
+        """Shortcuts fit copies of it, so one serves every path."""
+        return changed(self.split.model, self.regularizer.needs)
+
+    @cached_property
     def split(self) -> Split:
         return Split.before(self.estimator, [self.param])
 
@@ -109,12 +115,7 @@ class Knob:
         split, values = self.split, list(values)
         shortcut = self.regularizer.shortcut if all(map(self.regularizer.accepts, values)) else None
         head, shortcut = split.head(train), shortcut or refit
-        predict = shortcut(
-            changed(split.model, self.regularizer.needs),
-            self.param.removeprefix(split.prefix),
-            values,
-            head.train,
-        )
+        predict = shortcut(self._model, self.param.removeprefix(split.prefix), values, head.train)
         return lambda rows: predict(head(rows))
 
     def _as_model_sees(self, rows: Rows) -> Rows:

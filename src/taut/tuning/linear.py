@@ -66,11 +66,16 @@ def _lasso_strengths(model: Any, rows: Rows) -> list[float]:
     return log_grid(first, first * (1e-2 if X.shape[0] < X.shape[1] else 1e-4), 50)
 
 
+def _matrix(rows: Rows) -> Any:
+    """The solver checks arrays itself, but would encode a frame, which scikit-learn does not."""
+    return rows.X if isinstance(rows.X, np.ndarray) else _numbers(rows)[0]
+
+
 def _path(model: Any, name: str, values: list[float], train: Rows) -> Predict:
     """Ridge, the lasso and the elastic net by taut's own solver, a response at a time."""
     is_ridge = isinstance(model, linear_model.Ridge)
     negated, position = np.unique(np.negative(values, dtype=float), return_inverse=True)
-    X = _numbers(train)[0]
+    X = _matrix(train)
     paths = [
         taut.linear.fit_path(
             X,
@@ -86,7 +91,7 @@ def _path(model: Any, name: str, values: list[float], train: Rows) -> Predict:
     ]
 
     def predict(rows: Rows) -> Predictions:
-        X = _numbers(rows)[0]
+        X = _matrix(rows)
         means = np.stack([path.predict(X).T[position] for path in paths], axis=2)
         return Predictions(mean=means[..., 0] if train.y.ndim == 1 else means)
 
