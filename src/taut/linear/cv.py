@@ -115,6 +115,7 @@ def cv_path(
     with fitting(n_jobs, lambda: data):
         data = read_data(X, y, family, sample_weight, offset, strata, fit_intercept, encoding)
         settings = Settings.checked(data, penalty, penalty_factor, bounds, standardize, tol)
+        data.require_feasible(settings, metric)
         validation = data.validation(cv, groups, random_state)
         with task("Cross-validating", grid_length(grid) * (validation.n_folds + 1) * len(batches)) as advance:
             search = _Search(data, validation, settings, metric, n_jobs, advance)

@@ -11,6 +11,7 @@ from taut.support.threads import parallel_map
 from taut.support.types import Array
 
 if TYPE_CHECKING:
+    from taut.linear.settings import Settings
     from taut.selection import Fold, Metric, Score
     from taut.tables import Schema
 
@@ -61,6 +62,9 @@ class Data(ABC):
     def weight_total(self) -> tuple[float, bool]:
         """The sum of the weights, and whether each is a whole number."""
         raise NotImplementedError
+
+    def require_feasible(self, settings: "Settings", metric: "Metric | None" = None) -> None:  # noqa: B027
+        """Refuse, before any long work, what cannot be done where these rows are."""
 
     @abstractmethod
     def training(self) -> Training:

@@ -42,7 +42,7 @@ def fit_path(
 
     Parameters
     ----------
-    X : array, sparse matrix or data frame
+    X : array, sparse matrix, data frame, or a Dask array or frame
         The path keeps a reference to it for `at`, so do not change it in place meanwhile.
     y : one value for each row; several columns for several responses; time and event for Cox
     family, penalty : a name, or an object from `taut.families` or `taut.penalties`
@@ -63,9 +63,9 @@ def fit_path(
     grid = checked_alphas(alphas, alpha_min_ratio, penalty)
     with fitting(n_jobs, lambda: data), task("Fitting the path", grid_length(grid)) as advance:
         data = read_data(X, y, family, sample_weight, offset, strata, fit_intercept, encoding)
-        fitter = Fitter(
-            data.training(), Settings.checked(data, penalty, penalty_factor, bounds, standardize, tol)
-        )
+        settings = Settings.checked(data, penalty, penalty_factor, bounds, standardize, tol)
+        data.require_feasible(settings)
+        fitter = Fitter(data.training(), settings)
         fits = fit_grid(fitter, grid, alpha_min_ratio, advance)
     warn_if_missed(fits.alphas, fits.kkt, tol)
     return Path(data, fitter, fits, n_jobs)

@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from taut.tables import Encoding
 
 
+def is_lazy(values: Any) -> bool:
+    """Whether this is a Dask collection, which must never be turned into one array."""
+    return hasattr(type(values), "__dask_graph__")
+
+
 def read_data(
     X: Any, y: Any, family: str | Family, sample_weight: Any, offset: Any, strata: Any, fit_intercept: bool,
     encoding: "Encoding | None",
@@ -27,6 +32,10 @@ def read_data(
         raise ValueError("A fit requires y to be passed, but the target y is None.")
     if strata is not None and not family.couples_rows:
         raise ValueError(f"strata belongs to the cox family, not to {family.name}.")
+    if is_lazy(X):
+        from taut.distributed import PartitionedData
+
+        return PartitionedData(X, y, family, sample_weight, offset, bool(fit_intercept), encoding)
     kept, table = None, None
     if isinstance(X, np.ndarray) or not tables.is_frame(X):
         if encoding is not None:

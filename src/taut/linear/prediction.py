@@ -1,12 +1,13 @@
 """Applying linear models to new rows."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from taut.designs import as_matrix, require_finite
 from taut.families import Family
-from taut.linear.inputs import checked_offset
+from taut.linear.inputs import checked_offset, is_lazy
 from taut.solver.training import Coefficients
 from taut.support.errors import unknown
 from taut.support.types import Array
@@ -26,8 +27,13 @@ def predict(
         raise ValueError(
             "The model was fitted with an offset, so it needs one to predict: zeros, to leave it out."
         )
-    matrix = new_rows(X, models.columns[models.coef.any(axis=(0, 1))], n_columns, schema)
     n_models, n_outputs = models.intercept.shape
+    if is_lazy(X):
+        from taut.distributed import lazily
+
+        of_rows = partial(predict, models, n_columns, family, schema, has_offset, kind=kind)
+        return lazily(of_rows, X, offset, np.empty((0, n_models, n_outputs)[: 2 + (n_outputs > 1)]))
+    matrix = new_rows(X, models.columns[models.coef.any(axis=(0, 1))], n_columns, schema)
     weights = models.coef.reshape(n_models * n_outputs, -1).T
     if 4 * len(weights) < n_columns and weights.shape[1] > 4:
         products = matrix[:, models.columns] @ weights
@@ -55,9 +61,9 @@ def new_rows(X: Any, used: Array, n_columns: int, schema: "Schema | None") -> An
 
 
 def _product(matrix: Any, weights: Array) -> Array:
-    """In blocks, since NumPy would first copy all of a matrix that is not float64."""
+    """In blocks, since NumPy would first copy all of a matrix that is not contiguous float64."""
     with np.errstate(invalid="ignore", over="ignore"):
-        if not isinstance(matrix, np.ndarray) or matrix.dtype == np.float64:
+        if not isinstance(matrix, np.ndarray) or (matrix.dtype == np.float64 and matrix.flags.forc):
             return np.asarray(matrix @ weights)
         step = max((1 << 18) // matrix.shape[1], 1)
         return np.concatenate(

@@ -43,6 +43,7 @@ class _Block:
     def __init__(self, newton: "Newton", alphas: Array, start: Array) -> None:
         self.newton, self.alphas, lanes = newton, alphas, len(alphas)
         self.everywhere = newton.problem.sees_all_columns(newton.coordinates)
+        self.is_final = self.everywhere or len(start) > 0.7 * newton.problem.n_coordinates  # no check follows
         self.coef = start[None].repeat(lanes, axis=0)
         self.gradient = np.empty((lanes, newton.problem.n_coordinates if self.everywhere else len(start)))
         self.loss, self.kkt, self.least = np.full(lanes, np.nan), np.ones(lanes), np.full(lanes, 1e12)
@@ -52,7 +53,7 @@ class _Block:
         """Evaluate iterate `count` of the `live` lanes, and return the anchors of their next quadratics."""
         newton, coef = self.newton, self.coef[live]
         # The loss is dear. Once steps are short, the trapezoid rule updates it to within their cube.
-        is_measured = count > 0 and (count == 1 or worst > 1e-2)
+        is_measured = self.is_final and count > 0 and (count == 1 or worst > 1e-2)
         gradient, loss = newton.problem.evaluate(
             newton.coordinates, coef, everywhere=self.everywhere, loss=is_measured
         )
@@ -61,7 +62,7 @@ class _Block:
             gradient = gradient.take(newton.coordinates, axis=1)
         if is_measured:
             self.loss[live] = loss
-        elif count:
+        elif count and self.is_final:
             before = self.history[live, (count - 1) % _HISTORY]
             self.loss[live] += np.vecdot(gradient + before[:, 1], coef - before[:, 0]) / 2
         residual, self.kkt[live] = newton.penalty.residual(
@@ -78,6 +79,7 @@ class Newton:
         self.problem, self.target = problem, target
         self.reach = np.inf if problem.family.is_quadratic else 0.11 * problem.lanes  # in log alpha
         self.rough = not problem.family.is_quadratic
+        self.matrix_free = False
         self.model: Quadratic | None = None
         self.curvature: Curvature | None = None
         self.passes = 3.0  # that the last block took

@@ -73,7 +73,7 @@ class Walk:
     def advance(self, alphas: Array) -> Fits:
         """Solve the first few of `alphas`; none, if the working set must grow first."""
         alphas = alphas[: self.problem.lanes]
-        if self.newton.reach < np.inf:
+        if self.newton.reach < np.inf and not self.newton.matrix_free:
             alphas = alphas[: max(np.count_nonzero(alphas > alphas[0] * np.exp(-self.newton.reach)), 1)]
         if not self.is_whole:
             self._choose_working_set(alphas[-1])
