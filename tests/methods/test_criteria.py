@@ -95,6 +95,23 @@ def test_approximate_leave_one_out_is_near_the_refits(family, penalty, error):
     assert (abs(found.mean - truth.mean) < 0.25 * (truth.mean - truth.train)).all()
 
 
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "multinomial"])
+@pytest.mark.parametrize("name", ["loo", "evidence"])
+def test_wide_ridge_is_scored_on_its_square_equivalent(family, name, monkeypatch):
+    X, y, rng = regression(24, 130)
+    y = {"gaussian": np.c_[y, X[:, 4]], "binomial": y > 1, "multinomial": np.arange(24) % 3}[family]
+    options = {
+        "penalty_factor": np.r_[np.inf, 0.5 + rng.random(128), 0],
+        "sample_weight": 0.5 + rng.random(24),
+    }
+    path = taut.fit_path(X, y, family, "ridge", [3, 0.3], standardize=False, tol=1e-9, **options)
+    with monkeypatch.context() as patch:
+        patch.setattr("taut.solver.narrow.LARGEST_MATRIX", 0)
+        direct = path.criterion(name).mean
+    monkeypatch.setattr("taut.linear.criteria.LARGEST_MATRIX", 100)
+    assert_allclose(path.criterion(name).mean, direct, rtol=1e-6)
+
+
 def test_leave_one_out_takes_a_metric():
     X, y, _ = regression(40, 4)
     path = taut.fit_path(X, y + 100, penalty="ridge", alphas=3, standardize=False)

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from taut.families import Multinomial
 from taut.linear.fitter import Fitter
 from taut.linear.likelihood import (
     count_candidates,
@@ -23,6 +22,8 @@ from taut.linear.solution import Solution
 from taut.penalties import Lasso, NoPenalty, Ridge
 from taut.penalties.reweighted import Reweighted
 from taut.selection import Curve, Metric
+from taut.solver.leave_one_out import is_redundant
+from taut.solver.narrow import LARGEST_MATRIX, narrowed
 from taut.solver.problem import embed
 from taut.support.errors import unknown
 from taut.support.summary import Summary, spread
@@ -31,7 +32,6 @@ from taut.support.types import Array
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-LARGEST_MATRIX = 2000  # coefficients, where each alpha needs a factorization of its own
 _NEARLY_SATURATED = 0.9  # parameters for each observation
 
 
@@ -40,7 +40,6 @@ class Criterion(Curve):
     """A criterion along alpha. Only leave-one-out has `se` and `train`: the others hold NaN there."""
 
     name: str
-    df: Array
     path: Path | None = field(default=None, init=False)  # it holds the rows, so copies and files leave it out
 
     def solution(self, rule: str = "best") -> Solution:
@@ -57,9 +56,9 @@ class Criterion(Curve):
             return super().summary()._replace(lines=[line])
         best = self.index()
         shown = sorted({*spread(len(self.values), 8), best})
-        rows = [(self.values[i], self.df[i], self.mean[i], "best" * (i == best)) for i in shown]
+        rows = [(self.values[i], self.mean[i], "best" * (i == best)) for i in shown]
         line = f"{self.metric.name} for {len(self.values)} values of alpha"
-        return Summary([line], ("alpha", "df", self.metric.name, ""), rows)
+        return Summary([line], ("alpha", self.metric.name, ""), rows)
 
     def plot(self, ax: "Axes | None" = None, *, train: bool = True) -> "Axes":
         if self.name == "loo":
@@ -85,9 +84,11 @@ def criterion(path: Path, name: str, metric: Any) -> Criterion:
         _require_meaning(path, name)
         metric, function = _CRITERIA[name]
         mean, se, train = function(path), *np.full((2, len(path)), np.nan)
+    if np.isnan(mean).all():
+        raise ValueError(f"{name} has no value at these alphas, where the fit is saturated or unpenalized.")
     curve = Criterion(
         param="alpha", values=path.alphas, mean=mean, se=se, train=train, metric=metric,
-        fold_scores=np.empty((0, len(path))), fold_weights=np.empty(0), name=name, df=path.df,
+        fold_scores=np.empty((0, len(path))), fold_weights=np.empty(0), name=name,
     )  # fmt: skip
     curve.path = path
     return curve
@@ -177,15 +178,13 @@ def _evidence(path: Path) -> Array:
 
 def _log_determinants(path: Path) -> Array:
     """Of the posterior's precision over the prior's, by Laplace's approximation."""
-    solver, problem, allowed = path.fitter.solver, path.fitter.training.problem, path.fitter.solver.allowed
+    solver, fits = narrowed(path.fitter.solver, path.fits)
+    problem, allowed = solver.problem, solver.allowed
     require_room(len(allowed), "evidence")
     prior = (solver.penalty.factor * solver.penalty.unit**2)[allowed]
-    # A free column's coefficients are only known up to a shift over the classes, so the last one is pinned.
-    kept = (prior > 0) | (
-        allowed % problem.n_outputs < problem.n_outputs - isinstance(path.family, Multinomial)
-    )
+    kept = ~is_redundant(solver, allowed)
     logs = []
-    for alpha, coef in zip(path.alphas, embed(path.fits.coef, path.fits.coordinates, allowed), strict=True):
+    for alpha, coef in zip(path.alphas, embed(fits.coef, fits.coordinates, allowed), strict=True):
         precision = problem.curvature(allowed, coef[None]).gram(allowed[kept]) + np.diag(alpha * prior[kept])
         logs.append(np.linalg.slogdet(precision)[1] - np.log(alpha * prior[prior > 0]).sum())
     problem.release()

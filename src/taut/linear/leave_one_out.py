@@ -14,6 +14,7 @@ from taut.linear.path import Path
 from taut.linear.scoring import predictions_of, score_rows
 from taut.selection import Metric, Predictions, resolve_metric
 from taut.solver.leave_one_out import exact_for_ridge, in_use, one_newton_step
+from taut.solver.narrow import narrowed
 from taut.solver.path import PathSolver
 from taut.solver.problem import Fits
 from taut.solver.rows import RowProblem
@@ -28,19 +29,20 @@ _MOST_REFITS = 300
 def leave_one_out(path: Path, metric: Any) -> tuple[Metric, Array, Array, Array]:
     """The metric, and each alpha's held-out value, that value's standard error and its training value."""
     data, metric = _checked(path), resolve_metric("deviance" if metric is None else metric)
-    rows, solver = path.fitter.training.problem.rows(), path.fitter.solver
+    solver, fits = narrowed(path.fitter.solver, path.fits)
+    rows = solver.problem.rows()
     assert rows is not None
     lanes, scores = np.flatnonzero(~is_saturated(path)), np.full((2, len(path)), np.nan)
     if solver.spectrum is None and len(lanes):
-        require_room(max(len(in_use(solver, path.fits.pick(np.array([i])))[0]) for i in lanes), "loo")
+        require_room(max(len(in_use(solver, fits.pick(np.array([i])))[0]) for i in lanes), "loo")
     is_loss = metric.name == "deviance" and metric.of_rows is not None
     train = 2 * path.fits.loss
     if not is_loss:
-        train = score_rows(rows.design, data.rows, path.family, path.fits, data.y_shift, metric, False).value
+        train = score_rows(rows.design, data.rows, path.family, fits, data.y_shift, metric, False).value
     step = max(_MOST_PREDICTIONS // (data.n_rows * rows.n_outputs), 1)
     with task("Leaving out each row", len(lanes)) as advance:
         for some in (lanes[start : start + step] for start in range(0, len(lanes), step)):
-            eta = _held_out(solver, data, rows, path.fits.pick(some), advance)
+            eta = _held_out(solver, data, rows, fits.pick(some), advance)
             for start in range(0, len(some), 8):  # few enough to stay in the cache
                 block = slice(start, start + 8)
                 scores[:, some[block]] = _score(data, rows, eta[block], metric, is_loss)
@@ -58,6 +60,8 @@ def _checked(path: Path) -> InMemory:
         )
     elif path.fitter.training.problem.n_rows < 3:
         reason = "at least 3 rows"
+    elif path.classes is not None and np.bincount(path.data.rows.y, path.data.rows.weights > 0).min() < 2:
+        raise ValueError("loo needs two rows of every class. Merge or drop so rare a class.")
     else:
         return path.data
     raise ValueError(f"loo without refits needs {reason}. Cross-validate.")

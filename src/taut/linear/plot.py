@@ -40,7 +40,7 @@ def plot_path(path: "Path", ax: "Axes | None", x: str, standardized: bool, outpu
     named, marker = ranked[:_MOST_NAMED], "o" if len(path) == 1 else ""
     if len(ranked) > len(named):
         ax.plot(positions, lines[:, ranked[_MOST_NAMED:]], color=style.GREY, alpha=0.3, lw=0.7, marker=marker)
-    ax.axhline(0, color=style.BLACK, lw=0.6)
+    ax.axhline(0, color=style.BLACK, lw=0.8, zorder=3)
     colours = [style.COLOURS[rank % len(style.COLOURS)] for rank in range(len(named))]
     names = [style.literal(name, 24) for name in np.array(path.feature_names, object)[columns[named]]]
     for rank, j in enumerate(named):

@@ -168,8 +168,10 @@ class Solution(Summarized):
     def summary(self) -> Summary:
         coef, names = np.atleast_2d(self.coef), self.feature_names
         used = np.flatnonzero(coef.any(axis=0))
+        strength = f"{self.penalty.name} at alpha = {self.alpha:.5g}"
+        strength = "with no penalty" if self.penalty.name == "none" else strength
         lines = [
-            f"{self.family.name} {self.penalty.name} at alpha = {self.alpha:.5g}: "
+            f"{self.family.name} {strength}: "
             f"{len(used)} of {len(names)} columns, "
             f"{self.deviance_explained:.1%} of the deviance explained, certificate {self.kkt:.1e}",
             *notes_of(self.schema),

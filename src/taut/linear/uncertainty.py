@@ -96,6 +96,8 @@ def _lack(path: "Path") -> str:
             f"the {penalty.name} penalty chose or shrank the coefficients by looking at y, which the usual "
             "formula ignores. taut.stability tells how reliably each column is chosen"
         )
+    if path.alphas[0] == np.inf:
+        return "a budget of 0 leaves nothing to estimate"
     limits = path.fitter.solver.penalty
     coef = embed(path.fits.coef, path.fits.coordinates, path.fitter.solver.allowed)
     if limits.has_bounds and not limits.take(path.fitter.solver.allowed).movable(coef, 0 * coef).all():

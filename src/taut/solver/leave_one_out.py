@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
 from taut.designs import Design
+from taut.families import Multinomial
 from taut.families.family import Hessian
 from taut.solver.path import PathSolver
 from taut.solver.problem import Curvature, Fits
@@ -124,7 +125,15 @@ def one_newton_step(solver: PathSolver, rows: RowProblem, fit: Fits) -> Array:
 def in_use(solver: PathSolver, fit: Fits) -> tuple[Array, Array]:
     """The coordinates of one solution that are off every kink and bound, and their coefficients."""
     moving = solver.penalty.take(fit.coordinates).movable(fit.coef, np.zeros_like(fit.coef))[0]
+    moving &= ~is_redundant(solver, fit.coordinates)
     return fit.coordinates[moving], fit.coef[0, moving]
+
+
+def is_redundant(solver: PathSolver, coordinates: Array) -> Array:
+    """The last class's share of each wholly free column: only differences between classes matter."""
+    penalty, outputs = solver.penalty.take(coordinates), solver.problem.n_outputs
+    is_free = (penalty.factor == 0) & (penalty.lower == -np.inf) & (penalty.upper == np.inf)
+    return is_free & (coordinates % outputs == outputs - 1) & isinstance(solver.problem.family, Multinomial)
 
 
 def _row_by_row(hessian: Hessian, outputs: int) -> Array:
