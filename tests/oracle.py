@@ -1,4 +1,4 @@
-"""The objective and the certificate in plain NumPy, written from their definitions and not from taut's code."""
+"""The objective and the certificate in plain NumPy, from their definitions and not taut's code."""
 
 import numpy as np
 from scipy.special import expit, softmax

@@ -14,7 +14,7 @@ from taut.support.checks import as_numbers
 def as_matrix(X: Any) -> Any:
     """`X` as a 2-D array of real numbers, or as the SciPy sparse matrix that it is."""
     if np.ma.isMaskedArray(X):
-        X = X.astype(float).filled(np.nan)
+        X = np.ma.filled(X.astype(float), np.nan)
     matrix = X if hasattr(X, "tocsr") else np.asarray(X)
     if matrix.dtype.kind not in "fiub":
         matrix = as_numbers(matrix.data if hasattr(X, "tocsr") else matrix, "X")

@@ -27,7 +27,7 @@ class Dense(Design):
         self._lines = matrix.T if self._transposed else matrix
 
     @property
-    def _stored(self) -> tuple[Any, ...]:
+    def _stored(self) -> tuple[Array, bool]:
         return read_only(self._lines), self._transposed
 
     @property
@@ -99,7 +99,8 @@ class Dense(Design):
         if recent is not None and len(recent[0]) and not self._transposed:  # a column of C order is scattered
             at = np.searchsorted(recent[0][:-1], columns)
             found = recent[0][at] == columns
-            dense.copy_columns(*recent[1]._stored, at[found], lines, missing[found])
+            copy: Dense = recent[1]
+            dense.copy_columns(*copy._stored, at[found], lines, missing[found])
             missing = missing[~found]
         dense.copy_columns(*self._stored, columns[missing], lines, missing)
         return Dense(lines.T).standardized(self.centre[columns], self.multiplier[columns])

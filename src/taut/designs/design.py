@@ -45,7 +45,7 @@ class Design(ABC):
     def sum_over_rows(
         self, function: Callable[[slice], Array], cost: float, most_rows: int | None = None
     ) -> Array:
-        """Add up `function` over blocks of at most `most_rows` rows, on several threads if `cost` repays it."""
+        """Add up `function` over blocks of up to `most_rows` rows, on threads if `cost` repays it."""
         n = self.n_rows
         shares = min(share_count(cost), n)
         if shares == 1 and (most_rows is None or n <= most_rows):

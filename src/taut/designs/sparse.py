@@ -38,8 +38,9 @@ class Sparse(Design):
         return cls(data, indices, rows.indptr.astype(np.int64), rows.shape[1])
 
     @property
-    def _stored(self) -> tuple[Any, ...]:
-        return tuple(map(read_only, self._arrays))
+    def _stored(self) -> tuple[Array, Array, Array]:
+        data, indices, indptr = map(read_only, self._arrays)
+        return data, indices, indptr
 
     @property
     def matrix(self) -> Any:
@@ -115,9 +116,8 @@ class Sparse(Design):
 
         def copy_blocks(share: int) -> None:
             for k in range(share, _COPY_BLOCKS, shares):
-                sparse.keep_columns(
-                    data, indices, indptr, places, *edges[k : k + 2], *starts[k : k + 2], *new
-                )
+                spans = edges[k], edges[k + 1], starts[k], starts[k + 1]
+                sparse.keep_columns(data, indices, indptr, places, *spans, *new)
 
         parallel_map(copy_blocks, range(shares))
         taken = Sparse(*new, len(columns))

@@ -37,7 +37,8 @@ class ClassFamily(Family):
             raise ValueError(f"y has only one class, {classes.tolist()[0]!r}: at least two are needed.")
         if len(classes) > 2 and self.is_binary:
             raise ValueError(
-                f"y has {len(classes)} classes, but {self.name} takes two. Use the multinomial family, or scikit-learn's OneVsRestClassifier."
+                f"y has {len(classes)} classes, but {self.name} takes two. "
+                "Use the multinomial family, or scikit-learn's OneVsRestClassifier."
             )
         if len(classes) > MOST_CLASSES:
             raise ValueError(f"y has {len(classes)} classes; the limit is {MOST_CLASSES}. Is it a quantity?")
@@ -121,7 +122,7 @@ class _SoftmaxHessian(Hessian):
 
 @dataclass(frozen=True)
 class Multinomial(ClassFamily):
-    """Softmax regression, with coefficients for every class. With `grouped`, a column enters for all or none."""
+    """Softmax regression, with coefficients for every class. A `grouped` column enters for all or none."""
 
     grouped: bool = False
 

@@ -56,7 +56,7 @@ class RiskSets:
         return totals, hazard, change
 
     def baseline(self, risk: Array) -> Array:
-        """Rows of (stratum, event time, cumulative hazard just after it) for one model, in ascending order."""
+        """Rows of (stratum, event time, cumulative hazard just after it) for one model, ascending."""
         first = self.order[self.starts].astype(np.intp)
         # A censored row at an event time bears that time's whole hazard, which tied events do not.
         ghosts = np.column_stack([self.time[first], np.zeros(len(first)), self.stratum[first]])

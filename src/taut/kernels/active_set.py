@@ -128,8 +128,8 @@ def _descend_face(
                 coef[j] += move
         if length == 1 or state[SIZE] == size:
             break
-    for j in range(len(coef)):
-        step[j] = coef[j] - step[j]
+    for i in range(len(coef)):
+        step[i] = coef[i] - step[i]
 
 
 @subroutine

@@ -53,7 +53,7 @@ def solve(scalars: Array, factor: Array, size: int, vector: Array) -> None:
 
 @subroutine
 def extend(scalars: Array, factor: Array, size: int, count: int) -> bool:
-    """Factor `count` more columns, whose matrix entries are in place. False if that is not positive definite."""
+    """Factor `count` more columns, whose matrix entries are in place. False if not positive definite."""
     s, r = _describe(scalars, factor, size, count), np.int64(factor.ctypes.data)
     side = r + 8 * size
     corner = side + 8 * size * len(factor)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,6 +19,9 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
+_INTERNAL: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
+
+ZERO = cast(int, np.int64(0))  # for a literal 0, Numba would compile each callee a second time
 
 
 @cache
@@ -40,10 +44,10 @@ def kernel(function: Function) -> Function:
 
 
 def formula(function: Function) -> Function:
-    """Compile a function for inner loops, which is inlined. Give it no arrays: each would be reference-counted."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    """Compile a function to inline in inner loops. Give it no arrays: each would be reference-counted."""
+    return cast(Function, numba.njit(forceinline=True, **_INTERNAL)(function))
 
 
 def subroutine(function: Function) -> Function:
     """Compile a function that only kernels call. Without a Python wrapper it compiles faster."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, numba.njit(**_INTERNAL)(function))

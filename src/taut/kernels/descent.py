@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import uint64
 
-from taut.kernels.compile import formula, kernel, subroutine
+from taut.kernels.compile import ZERO, formula, kernel, subroutine
 from taut.kernels.penalties import (
     ELASTIC,
     FACTOR,
@@ -144,7 +144,7 @@ def proximal_step(
 ) -> None:
     """A proximal gradient step for each lane, with a step length of 1 / `curvature` in each coordinate."""
     for lane in range(len(alphas)):
-        alpha, b, g, h, start = alphas[lane], coef[lane], gradient[lane], curvature[lane], np.int64(0)
+        alpha, b, g, h, start = alphas[lane], coef[lane], gradient[lane], curvature[lane], ZERO
         for j in range(len(b)):
             if table[GROUP_WEIGHT, j] == 0:
                 strength, lower, upper = alpha * table[FACTOR, j], table[LOWER, j], table[UPPER, j]

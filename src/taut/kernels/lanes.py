@@ -7,8 +7,10 @@ outer one. LLVM maps this type to whatever vector width the processor has.
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba import extending, types
+from numba.extending import models, register_model
+
+intrinsic: Any = extending.intrinsic  # its type hints describe the definition, not the call
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
@@ -76,7 +78,7 @@ def add_scaled(_: Any, total: Any, factor: Any, value: Any) -> Any:
 def transpose(
     _: Any, source: Any, source_start: Any, source_step: Any, target: Any, target_start: Any, target_step: Any
 ) -> Any:
-    """Copy a square of `LANES` lines, turned over. Starts and steps count float64s from each array's first."""
+    """Copy a square of `LANES` lines, turned over. Starts and steps are counted in float64s."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         def pointers(at: int) -> list[Any]:

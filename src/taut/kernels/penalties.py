@@ -8,7 +8,7 @@ a group ends. It is empty when there are no groups.
 
 import numpy as np
 
-from taut.kernels.compile import formula, kernel, subroutine
+from taut.kernels.compile import ZERO, formula, kernel, subroutine
 from taut.support.types import Array, Numbers
 
 KIND, L1, L2, PARAMETER, GROUPED = range(5)  # entries of `shape`
@@ -95,7 +95,7 @@ def lane_residual(
         unit = table[UNIT, j]
         slope = unit * scalar(shape, alpha * table[FACTOR, j], unit * abs(coef[j]))[1]
         out[j] = least_subgradient(gradient[j], coef[j], slope, table[LOWER, j], table[UPPER, j])
-    worst, start = 0.0, np.int64(0)
+    worst, start = 0.0, ZERO
     if blocks.shape[1] == 0:
         for j in range(len(coef)):
             share = abs(out[j]) / divisor(
@@ -146,7 +146,7 @@ def residuals(
 
 @subroutine
 def lane_value(shape: Numbers, table: Array, blocks: Array, alpha: float, coef: Array) -> float:
-    total, start = 0.0, np.int64(0)
+    total, start = 0.0, ZERO
     for j in range(len(coef)):
         total += scalar(shape, alpha * table[FACTOR, j], table[UNIT, j] * abs(coef[j]))[0]
     while start < blocks.shape[1]:

@@ -8,7 +8,7 @@ A dense matrix arrives C-ordered, as `x` or, when `transposed`, as its transpose
 import numpy as np
 from numpy import uint64
 
-from taut.kernels.compile import kernel, subroutine
+from taut.kernels.compile import ZERO, kernel, subroutine
 from taut.kernels.lanes import LANES, add_scaled, load, store, transpose, zero
 from taut.support.types import Array
 
@@ -108,7 +108,7 @@ def _unscaled(coef: Array, lane: int, centre: Array, multiplier: Array) -> tuple
 def _finish_predictor(table: Array, base: Array, lane: int, out: Array) -> None:
     for i in range(out.shape[1]):
         store(table, i, add_scaled(load(table, i), 1.0, load(base, 0)))
-    _from_lanes(table, lane, np.int64(0), out.shape[1], out)
+    _from_lanes(table, lane, ZERO, out.shape[1], out)
 
 
 @subroutine
@@ -137,14 +137,14 @@ def _finish_correlation(
 def dense_predict(
     x: Array, transposed: bool, centre: Array, multiplier: Array, start: int, coef: Array, out: Array
 ) -> None:
-    p, n, origin = len(centre), out.shape[1], np.int64(0)
+    p, n = len(centre), out.shape[1]
     for lane in range(0, len(coef), LANES):
         raw, base = _unscaled(coef, lane, centre, multiplier)
         table = _table(n)
         if transposed:
-            _add_lines(x, origin, p, start, start + n, raw, table)
+            _add_lines(x, ZERO, p, start, start + n, raw, table)
         else:
-            _dot_lines(x, start, start + n, origin, p, raw, table)
+            _dot_lines(x, start, start + n, ZERO, p, raw, table)
         _finish_predictor(table, base, lane, out)
 
 
@@ -212,6 +212,4 @@ def sparse_correlate(
             for entry in range(indptr[start + i], indptr[start + i + 1]):
                 j = indices[uint64(entry)]
                 store(table, j, add_scaled(load(table, j), data[uint64(entry)], value))
-        _finish_correlation(
-            table, _sum_lanes(packed, n), centre, multiplier, np.int64(0), len(centre), lane, out
-        )
+        _finish_correlation(table, _sum_lanes(packed, n), centre, multiplier, ZERO, len(centre), lane, out)

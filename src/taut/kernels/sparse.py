@@ -44,7 +44,7 @@ def keep_columns(
     data: Array, indices: Array, indptr: Array, place: Array, first: int, last: int, start: int, stop: int,
     new_data: Array, new_indices: Array, new_indptr: Array,
 ) -> None:  # fmt: skip
-    """Copy the entries of rows `first` to `last` whose column has a `place` >= 0, to fill `start` to `stop`."""
+    """Fill `start` to `stop` with the entries of rows `first` to `last` whose column has a `place`."""
     kept = uint64(start)
     for i in range(first, last):
         for entry in range(indptr[i], indptr[i + 1]):

@@ -84,7 +84,7 @@ def remember(history: Array, count: int, coef: Array, gradient: Array, residual:
 def accelerate(
     history: Array, count: int, coef: Array, gradient: Array, residual: Array
 ) -> tuple[Array, Array]:
-    """Record iterate `count` of each lane, and return each lane's Anderson mix of coefficients and gradients."""
+    """Record iterate `count` of each lane, and return its Anderson mix of coefficients and gradients."""
     mixed_coef, mixed_gradient = np.empty_like(coef), np.empty_like(coef)
     for lane in range(len(coef)):
         remember(history[lane], count, coef[lane], gradient[lane], residual[lane])

@@ -120,7 +120,8 @@ def cv_path(
         with task("Cross-validating", grid_length(grid) * (validation.n_folds + 1) * len(batches)) as advance:
             search = _Search(data, validation, settings, metric, n_jobs, advance)
             curves = [curve for batch in batches for curve in search.curves(batch, grid, alpha_min_ratio)]
-    warn_if_missed(*np.concatenate(search.certificates, axis=1), tol, " over all folds")
+    solved, kkt = np.concatenate(search.certificates, axis=1)
+    warn_if_missed(solved, kkt, tol, " over all folds")
     losses = [curve.mean[curve.index()] * (-1 if metric.higher_is_better else 1) for curve in curves]
     best = curves[int(np.argmin(losses))]
     return replace(best, candidates={curve.penalty: curve for curve in curves}) if len(curves) > 1 else best

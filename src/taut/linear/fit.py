@@ -51,7 +51,7 @@ def fit_path(
     sample_weight : integer weights equal repeated rows
     offset : added to the linear predictor, such as the log of an exposure
     penalty_factor : for each column, or by name for a frame; 0 leaves a column free and `inf` excludes it
-    bounds : (lower, upper) on the coefficients, each a number, one for each column or `None`; they must allow 0
+    bounds : (lower, upper) on the coefficients, each a number, a list or `None`; they must allow 0
     standardize : penalize the coefficients of columns scaled to unit SD; results are in your units either way
     fit_intercept : the intercept is never penalized
     tol : the certificate to reach; a solution that misses it warns

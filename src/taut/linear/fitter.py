@@ -78,7 +78,7 @@ class Fitter:
         return ScaledPenalty(penalty.shape, table, penalty.group)
 
     def _first_estimate(self, penalty: ScaledPenalty, alpha: float | None) -> Array:
-        """Unpenalized if there are more rows than columns and that is finite; else ridge on standardized columns."""
+        """Unpenalized if rows outnumber columns and that is finite; else standardized ridge."""
         problem, table = self.training.problem, ScaledPenalty.plain(Shape(), len(penalty.factor)).table
         table[FACTOR] = np.where((penalty.factor > 0) & (penalty.factor < np.inf), 1.0, penalty.factor)
         table[[LOWER, UPPER]], table[UNIT] = penalty.table[[LOWER, UPPER]], 1.0
@@ -116,7 +116,7 @@ class Fitter:
             if len(used):
                 refits[lane, used], kkt[lane] = refit[0], max(kkt[lane], error)
         mixes = [share * lasso.coef + (1 - share) * refits for share in shares]
-        losses = [problem.evaluate(lasso.coordinates, coef, loss=True).loss for coef in mixes]
+        losses = [problem.loss(lasso.coordinates, coef) for coef in mixes]
         problem.release()
         return [
             lasso._replace(coef=coef, kkt=kkt, loss=loss) for coef, loss in zip(mixes, losses, strict=True)
@@ -143,7 +143,7 @@ def warn_if_missed(alphas: Array, kkt: Array, tol: float, where: str = "") -> No
     if missed.any():
         worst = int(np.argmax(np.nan_to_num(kkt, nan=np.inf)))
         cause = (
-            "Rounding stops it there: tol is near the precision of the arithmetic, or the columns are nearly dependent."
+            "Rounding stops it: tol is near the arithmetic's precision, or columns are nearly dependent."
             if kkt[worst] < 1e-3
             else "The loss is too flat or too badly scaled there for the solver: try a larger alpha."
         )

@@ -99,7 +99,7 @@ def _rows_with_target(y: Any, n_rows: int) -> Array | None:
     """A mask, or `None` if that is every row."""
     values = np.asarray(y)
     require_length(values, n_rows, "y")
-    missing = is_missing(values).reshape(n_rows, -1).any(axis=1) if n_rows else np.zeros(0, bool)
+    missing = np.asarray(is_missing(values).any(axis=tuple(range(1, values.ndim))))
     if n_rows and missing.all():
         raise ValueError("y is missing in every row.")
     return ~missing if missing.any() else None

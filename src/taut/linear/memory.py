@@ -114,8 +114,8 @@ class InMemory(Data):
             present = np.bincount(y, weights, len(self.classes)) > 0
             if not present.all():
                 raise ValueError(
-                    f"{which} has no row of class {self.classes.tolist()[present.argmin()]!r} with a positive "
-                    "weight. Merge or drop so rare a class."
+                    f"{which} has no row of class {self.classes.tolist()[present.argmin()]!r} "
+                    "with a positive weight. Merge or drop so rare a class."
                 )
         family = self.family.learn(y, weights)
         scaling = Scaling.of(

@@ -33,7 +33,7 @@ class RowValidation(Validation):
         return self.data.rows.weights * np.bincount(rows, minlength=self.data.n_rows)
 
     def learned_from(self, fold: int) -> tuple[Columns, Array]:
-        """The columns as a fold's training rows code and measure them, and the weights that pick those rows."""
+        """The columns as a fold's training rows code and measure them, and those rows' weights."""
         data, weights = self.data, self.weights_of(self.folds[fold].train)
         if not weights.any():
             raise ValueError(
@@ -66,7 +66,7 @@ class RowValidation(Validation):
         return score_rows(design, rows, problem.family, fits, data.y_shift, metric, self.n_folds == 1)
 
     def _added_deviance(self, folds: list[Fold], trained: RowProblem, fits: Fits) -> Score:
-        """What held-out rows add to the partial likelihood's deviance: alone, their risk sets are too small."""
+        """What held-out rows add to Cox's deviance: alone, their risk sets would be too small."""
         (y, weights, offset, _), family = self.data.rows, trained.family
         everyone = RowProblem(trained.design, family, y, weights, offset)
         blocks = (fits.coef[start : start + 8] for start in range(0, len(fits.coef), 8))

@@ -102,7 +102,7 @@ class ScaledPenalty:
         return diagonal + strength * metric, np.sqrt(strength) * metric * coef / norm
 
     def movable(self, coef: Array, residual: Array) -> Array:
-        """Which coordinates a Newton step may move: those off every kink, and those that want to leave one."""
+        """What a Newton step may move: coordinates off every kink, and those that want to leave one."""
         inside = (self.lower < coef) & (coef < self.upper)
         if not self.gives_zeros:
             return inside | (residual != 0)

@@ -15,7 +15,7 @@ from taut.support.types import Array
 class Moments(NamedTuple):
     """Weighted means and covariances of some rows of X and of `y`, which has a column for each output."""
 
-    count: int
+    n_rows: int
     weight: float
     x_mean: Array
     y_mean: Array
@@ -40,7 +40,7 @@ class Moments(NamedTuple):
 
     @classmethod
     def merge(cls, parts: "Sequence[Moments]") -> "Moments":
-        """Only adds, so nothing cancels, and a column that is constant throughout keeps a variance of exactly 0."""
+        """Only adds, so nothing cancels, and a constant column keeps a variance of exactly 0."""
         weights = np.array([part.weight for part in parts])
         shares = weights / weights.sum()
         x_means, y_means = (
@@ -56,7 +56,7 @@ class Moments(NamedTuple):
             xx += share * part.xx
             yx += share * part.yx
             yy += share * part.yy
-        return cls(sum(part.count for part in parts), weights.sum(), x_mean, y_mean, xx, yx, yy)
+        return cls(sum(part.n_rows for part in parts), weights.sum(), x_mean, y_mean, xx, yx, yy)
 
     def recoded(self, recoding: Any) -> "Moments":
         """The moments of the columns `x @ recoding`."""
@@ -73,7 +73,7 @@ class Moments(NamedTuple):
         return np.sqrt(np.maximum(self.xx.diagonal()[:-1], 0.0))
 
     def squared_error(self, columns: Array, coef: Array, intercept: Array) -> Array:
-        """The mean squared error on these rows of models with `coef` (models, outputs, columns), in X's units."""
+        """On these rows, of models with `coef` of (models, outputs, columns) in X's units."""
         bias = intercept + coef @ self.x_mean[columns] - self.y_mean
         spread = coef.reshape(-1, len(columns)) @ self.xx[columns[:, None], columns] if len(columns) else coef
         variance = ((spread.reshape(coef.shape) - 2 * self.yx[:, columns]) * coef).sum(axis=2) + self.yy
@@ -81,7 +81,7 @@ class Moments(NamedTuple):
 
 
 class MomentProblem(Problem, Curvature):
-    """Least squares on the columns `(x - centre) * multiplier`. It takes over `moments.xx` for its own use."""
+    """Least squares on the columns `(x - centre) * multiplier`. It overwrites `moments.xx`."""
 
     whole_up_to = 1 << 30
 
@@ -94,7 +94,7 @@ class MomentProblem(Problem, Curvature):
         rows: Callable[[], RowProblem] | None,
     ) -> None:
         self.family, self._rows = family, rows
-        self.n_rows, self.n_columns, self.n_outputs = moments.count, len(centre), len(moments.y_mean)
+        self.n_rows, self.n_columns, self.n_outputs = moments.n_rows, len(centre), len(moments.y_mean)
         self.lanes = 1000 if self.n_coordinates <= 600 else 16  # a large problem must answer Ctrl-C
         scale, mean = np.ones(len(centre) + 1), np.ones(len(centre) + 1)
         scale[:-1], mean[:-1] = multiplier, (moments.x_mean - centre) * multiplier

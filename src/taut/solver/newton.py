@@ -91,7 +91,7 @@ class Newton:
         self.matrix_free, self.gram_in_passes, self.pass_cost = size > LARGEST_GRAM, 0.0, 0.0
         if not self.matrix_free and (size > 900 or not self.problem.family.is_quadratic):
             costs = self.problem.costs(coordinates)
-            # A pass on a Gram matrix also solves each lane, in about `size**2`; without one, many more are needed.
+            # A pass also solves each lane on the Gram matrix, in about `size**2`.
             self.pass_cost = costs.evaluation + _CALL_COST + 2 * size**2
             self.gram_in_passes = (costs.gram + size**3 / 200) / self.pass_cost
             # Conjugate gradients are quick while the columns are far fewer than the rows.
@@ -253,7 +253,7 @@ class Newton:
     def _line_search(
         self, alpha: Array, coef: Array, trial: Array, objective: float, kkt: float
     ) -> tuple[float, Array, Evaluation, float] | None:
-        """The full step if it is no worse, else the best of several shorter ones: length, point and values."""
+        """The full step if it is no worse, else the best shorter one: length, point and values."""
         for lengths in (np.ones(1), _STEP_LENGTHS):
             points, alphas = coef + lengths[:, None] * (trial - coef), alpha.repeat(len(lengths))
             points = trial if len(lengths) == 1 else points

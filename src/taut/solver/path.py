@@ -122,7 +122,7 @@ class PathSolver:
         may_stop: bool = False,
         advance: Callable[[float], None] | None = None,
     ) -> Fits:
-        """Solve distinct, falling `alphas`, from the last solution of `start`. It `may_stop` once saturated."""
+        """Solve distinct, falling `alphas`, from the last of `start`. It `may_stop` once saturated."""
         n_null = np.count_nonzero(alphas >= self.alpha_max * (1 - 1e-12))
         middle = alphas[n_null:] if alphas[-1] > 0 else alphas[n_null:-1]
         parts = [self.null.pick(np.zeros(n_null, np.intp))._replace(alphas=alphas[:n_null])] if n_null else []

@@ -85,6 +85,11 @@ class Problem(ABC):
     @abstractmethod
     def costs(self, coordinates: Array) -> Costs: ...
 
+    def loss(self, coordinates: Array, coef: Array) -> Array:
+        loss = self.evaluate(coordinates, coef, loss=True).loss
+        assert loss is not None
+        return loss
+
     def sees_all_columns(self, coordinates: Array) -> bool:
         """Whether a gradient everywhere costs about the same as one on `coordinates`."""
         return False

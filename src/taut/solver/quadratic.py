@@ -81,8 +81,8 @@ class _ActiveSet(Quadratic):
         if not chained and len(coef) > 3 and len(self.order) > 200:  # one read of the matrix serves all lanes
             anchor, anchor_gradient = coef.copy(), anchor_gradient + (coef - anchor) @ self.gram
         active_set.minimize(
-            self.gram, self.penalty.numbers, self.penalty.table, alphas, self.floor, slack, anchor, anchor_gradient,
-            coef, chained, verify or self.penalty.shape.l2 > 0,
+            self.gram, self.penalty.numbers, self.penalty.table, alphas, self.floor, slack,
+            anchor, anchor_gradient, coef, chained, verify or self.penalty.shape.l2 > 0,
             self.order, self.scalars, self.factor, self.state, self.work,
         )  # fmt: skip
 
@@ -108,7 +108,7 @@ class _Descent(Quadratic):
             if chained and lane:
                 b[:] = self._continued(alphas[: lane + 1], coef[:lane])
             gradient = anchor_gradient[own] + self.gram @ (b - anchor[own])
-            sweeps = 18 + np.count_nonzero(b) // 24  # about the price of a Newton step
+            sweeps = 18 + int(np.count_nonzero(b)) // 24  # about the price of a Newton step
             for _ in range(_MOST_POLISHES):
                 stop_if_cancelled()
                 settings = (
@@ -124,7 +124,7 @@ class _Descent(Quadratic):
                 sweeps = 6 if self._polish(alphas[lane : lane + 1], b, gradient) else sweeps + 12
 
     def _continued(self, alphas: Array, solved: Array) -> Array:
-        """A start for the last of `alphas`: along the path, unless a non-convex penalty can make that jump."""
+        """A start for the last of `alphas`: along the path, unless a non-convex penalty can make it jump."""
         if len(solved) < 2 or not self.penalty.is_convex:
             return solved[-1]
         share = min((alphas[-1] - alphas[-2]) / (alphas[-2] - alphas[-3]), 1.0)

@@ -27,7 +27,7 @@ class _Part:
         share = len(columns) / whole.n_columns
         self.copied: tuple[Array, Design] | None = None
         if share < (0.3 if whole.nbytes * share > _SMALL_BYTES and not whole.is_sparse else 0.7):
-            self.design = whole.take_columns(columns, recent and recent.copied)
+            self.design = whole.take_columns(columns, recent.copied if recent else None)
             self.copied, self.column = (columns, self.design), columns.searchsorted(column)
         else:
             self.design, self.column = whole, column
@@ -51,7 +51,7 @@ class _Part:
 
 
 class RowProblem(Problem):
-    """`y` and `offset` have rows first. Rows of zero weight, such as a fold's held-out ones, have no effect."""
+    """`y` and `offset` have rows first. Rows of zero weight, such as held-out ones, have no effect."""
 
     def __init__(
         self,
@@ -194,8 +194,8 @@ class RowCurvature(Curvature):
         return gram
 
     def _diagonal_gram(self, part: _Part, some: Array | None, rough: bool) -> Array:
-        sides = (part.column, None) if some is None else (part.column[some], part.column)
-        return part.design.gram(self.hessian.diagonal[0], *sides, rough)
+        left, right = (part.column, None) if some is None else (part.column[some], part.column)
+        return part.design.gram(self.hessian.diagonal[0], left, right, rough)
 
     def _coupled_gram(self, part: _Part, some: Array | None, rough: bool) -> Array:
         size = len(part.column)

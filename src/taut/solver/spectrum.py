@@ -10,7 +10,7 @@ from taut.support.types import Array
 
 
 class Spectrum:
-    """The eigenvalues of the penalized columns, once the free ones are projected out and the penalty is round."""
+    """The penalized columns' eigenvalues, with free columns projected out and the penalty made round."""
 
     def __init__(self, problem: Problem, penalty: ScaledPenalty) -> None:
         self.coordinates = np.flatnonzero(penalty.factor < np.inf)
@@ -40,7 +40,7 @@ class Spectrum:
 
     @staticmethod
     def applies(problem: Problem, penalty: ScaledPenalty) -> bool:
-        size = np.count_nonzero(penalty.factor < np.inf)
+        size = int(np.count_nonzero(penalty.factor < np.inf))
         size = min(size, problem.design.n_rows) if isinstance(problem, RowProblem) else size
         is_ridge = penalty.shape.kind == ELASTIC and penalty.shape.l2 == 1 and not penalty.has_bounds
         return is_ridge and problem.family.is_quadratic and problem.n_outputs == 1 and size <= LARGEST_GRAM

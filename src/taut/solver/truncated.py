@@ -49,7 +49,7 @@ def penalized_product(
     coef: Array,
     extra: Array | float = 0.0,
 ) -> tuple[Callable[[Array], Array], Array]:
-    """The product with the objective's Hessian, less any concave part and plus `extra`; and its added diagonal."""
+    """The product with the objective's convex Hessian plus `extra`, and the diagonal added to the loss's."""
     diagonal, inward = penalty.bend(alphas, coef)
     diagonal = np.maximum(diagonal, 0.0) + extra
 
@@ -111,7 +111,7 @@ def truncated_newton(
     problem: Problem, coordinates: Array, penalty: ScaledPenalty, alphas: Array, coef: Array,
     tol: float, floor: float, typical: float,
 ) -> tuple[Array, Evaluation, Array]:  # fmt: skip
-    """Descend from `coef` on all lanes together. Returns the solutions, their evaluation and their certificates."""
+    """Descend from `coef` on all lanes together. Returns solutions, evaluation and certificates."""
     lanes = _Descent(problem, coordinates, penalty, alphas, coef, floor)
     damping, prox_length = np.full(len(alphas), 1e-3), np.ones(len(alphas))
     for count in range(_MOST_STEPS):
@@ -139,7 +139,7 @@ def _proximal_steps(lanes: _Descent, diagonal: Array) -> Callable[[Array], Array
 def _newton_steps(
     lanes: _Descent, diagonal: Array, damping: Array, reduction: Array
 ) -> Callable[[Array], Array]:
-    """Newton's direction on the movable coordinates, solved again without those that it drives past a kink."""
+    """Newton's direction on what can move, solved again without what it drives past a kink."""
     penalty, start, residual = lanes.penalty, lanes.coef.copy(), lanes.residual.copy()
     curvature = lanes.problem.curvature(lanes.coordinates, start)
     times, added = penalized_product(

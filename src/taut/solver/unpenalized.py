@@ -1,4 +1,4 @@
-"""Fits with no penalty: accurate when ill-conditioned, of least norm when not unique, refused when infinite."""
+"""Unpenalized fits: accurate when ill-conditioned, of least norm when not unique, refused when infinite."""
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class NoFiniteFit(ValueError):
 def fit_unpenalized(
     problem: Problem, penalty: ScaledPenalty, coordinates: Array, target: Target, start: Array
 ) -> Solved:
-    """Minimize the loss alone on `coordinates`, within the bounds of `penalty`, which covers all coordinates."""
+    """Minimize the loss alone on `coordinates`, within the bounds of the whole problem's `penalty`."""
     own = penalty.take(coordinates).without_penalty(np.ones(len(coordinates), bool))
     metric = np.where(coordinates < problem.intercepts[0], own.unit, 0.0)
     newton = Newton(problem, target)
@@ -47,7 +47,7 @@ def fit_unpenalized(
     solved = newton.alone(np.zeros(1), start)
     if not metric.any():
         return solved
-    rounding = 1e-13 * _loss(problem, coordinates, start)
+    rounding = 1e-13 * problem.loss(coordinates, start[None])[0]
     if not small:
         _refuse_runaway(problem, coordinates, own, solved.coef[0], solved.coef[0], rounding)
         return solved
@@ -67,12 +67,6 @@ def fit_unpenalized(
     return newton.alone(np.zeros(1), _least_norm(solved.coef[0], vectors[:, ~spanned], metric))
 
 
-def _loss(problem: Problem, coordinates: Array, coef: Array) -> float:
-    loss = problem.evaluate(coordinates, coef[None], loss=True).loss
-    assert loss is not None
-    return float(loss[0])
-
-
 def _refuse_runaway(
     problem: Problem, coordinates: Array, penalty: ScaledPenalty, coef: Array, drift: Array, rounding: float
 ) -> None:
@@ -81,7 +75,8 @@ def _refuse_runaway(
     sizes = np.abs(drift) * (coordinates < problem.intercepts[0])
     if not problem.family.may_diverge or sizes.max() < 1e-3:
         return
-    if _loss(problem, coordinates, coef + drift) <= _loss(problem, coordinates, coef) + rounding:
+    here, farther = problem.loss(coordinates, np.array([coef, coef + drift]))
+    if farther <= here + rounding:
         raise NoFiniteFit("separation", int(coordinates[sizes.argmax()]) // problem.n_outputs)
 
 
@@ -124,7 +119,7 @@ def _by_orthogonal_factors(problem: RowProblem, coordinates: Array) -> tuple[Arr
         stop_if_cancelled()
         rows = slice(start, start + step)
         block = np.hstack([design.tile(rows, roots[rows], columns), targets[rows]])
-        triangle = np.linalg.qr(np.vstack([triangle, block]), mode="r")
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), mode="r"))
     # A column is known only to the rounding of its mean, which can be far above its spread.
     coarseness = np.abs(design.centre * design.multiplier).max(initial=1.0)
     coef, null_spaces = np.zeros(len(coordinates)), []

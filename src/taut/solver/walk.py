@@ -14,7 +14,7 @@ _ADMIT, _KEEP = 0.94, 0.85  # shares of its threshold that a predicted gradient 
 
 
 class Guides(NamedTuple):
-    """The latest lanes with their full gradients, solved or nearly so. The next block is extrapolated from them."""
+    """The latest lanes, solved or nearly so, with full gradients. The next block extrapolates them."""
 
     alphas: Array
     coordinates: Array
@@ -124,7 +124,7 @@ class Walk:
         chosen = penalty.factor == 0
         chosen[guides.coordinates[guides.coef.any(axis=0)]] = True
         chosen[self.support[self.values[0] != 0]] = True
-        in_use = np.count_nonzero(chosen)
+        in_use = int(np.count_nonzero(chosen))
         chosen[current[entry[current] > (_KEEP * alpha if self.may_shrink else -1.0)]] = True
         candidates = np.flatnonzero((entry > _ADMIT * alpha) & ~chosen)
         most = max(in_use, 64 * self.problem.n_outputs)

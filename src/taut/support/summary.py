@@ -28,7 +28,10 @@ class Summarized:
         table = [[_cell(value) for value in row] for row in (header, *rows)] if rows else []
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         align = [str.ljust if isinstance(value, str) else str.rjust for value in (rows[0] if rows else ())]
-        body = ["  ".join(pad(*cell) for pad, *cell in zip(align, row, widths, strict=True)) for row in table]
+        body = [
+            "  ".join(pad(text, width) for pad, text, width in zip(align, row, widths, strict=True))
+            for row in table
+        ]
         return "\n".join([*map(printable, lines), *(f"  {row}".rstrip() for row in body)])
 
     def _repr_html_(self) -> str:
