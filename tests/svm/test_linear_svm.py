@@ -7,7 +7,7 @@ from scipy import sparse
 
 import taut
 from taut.penalties import ElasticNet
-from taut.solver import hinge_descent, hinge_interior
+from taut.solver.hinge import descent, interior
 
 
 def draw(n, p, seed=0, share=0.5):
@@ -76,9 +76,9 @@ def test_each_method_suffices_alone(monkeypatch, form, ratio, shape):
     X, y = draw(*shape)
     X[:, 4:] *= np.abs(X[:, 4:]) > 3
     for method, seconds in (("descent", 5.0), ("interior", 0.0)):
-        monkeypatch.setattr(hinge_interior.InteriorRounds, "seconds", seconds)
+        monkeypatch.setattr(interior.InteriorRounds, "seconds", seconds)
         if method == "interior":
-            monkeypatch.delattr(hinge_descent.DescentRounds, "round")
+            monkeypatch.delattr(descent.DescentRounds, "round")
         assert_optimal(fit(form(X), y, ratio, alphas=[0.02])[0], X, y, ratio)
 
 
@@ -216,7 +216,7 @@ def test_sparse_input_too_large_to_densify():
 
 
 def test_a_missed_tolerance_warns(monkeypatch):
-    monkeypatch.setattr(hinge_interior, "MOST_EQUATIONS", 3)
+    monkeypatch.setattr(interior, "MOST_EQUATIONS", 3)
     with pytest.warns(taut.ConvergenceWarning, match="missed"):
         assert fit(*draw(60, 8), 1.0, alphas=[0.01]).kkt[0] > 1e-6
 

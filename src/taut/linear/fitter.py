@@ -34,7 +34,7 @@ class Fitter:
         self.first_estimate: Array | None = None  # on every coordinate
         self.solver: Any
         if isinstance(problem.family, Hinge):
-            from taut.solver.hinge import HingeSolver
+            from taut.solver.hinge.solver import HingeSolver
 
             if isinstance(settings.penalty, Reweighted | RelaxedLasso):
                 raise ValueError(f"The hinge family cannot take the {settings.penalty.name} penalty.")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from taut.kernels.svm import add_rows, optimize_pairs, submatrix
-from taut.solver.hinge_problem import least
+from taut.solver.hinge.problem import least
 from taut.support.threads import stop_if_cancelled
 from taut.support.types import Array
 from taut.tuning.svm_kernel import MOST_STORED_ROWS, Kernel

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from taut.kernels.svm_linear import signed_rows
 from taut.penalties.scaled import ScaledPenalty
-from taut.solver.hinge_problem import HingeProblem, Matrix, entries
+from taut.solver.hinge.problem import HingeProblem, Matrix, entries
 from taut.solver.problem import Fits, embed
 from taut.solver.rows import RowProblem
 from taut.support.types import Array

@@ -3,7 +3,7 @@
 import numpy as np
 
 from taut.kernels.svm_linear import descend
-from taut.solver.hinge_problem import HingeProblem, Point, entries, least
+from taut.solver.hinge.problem import HingeProblem, Point, entries, least
 from taut.support.threads import stop_if_cancelled
 from taut.support.types import Array
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from taut.kernels.penalties import ELASTIC
 from taut.penalties.scaled import ScaledPenalty
-from taut.solver.hinge_columns import SignedColumns
-from taut.solver.hinge_interior import MOST_EQUATIONS
-from taut.solver.hinge_path import HingeWalk, entry_alpha, solve_unpenalized
-from taut.solver.hinge_problem import HingeProblem, Point
+from taut.solver.hinge.columns import SignedColumns
+from taut.solver.hinge.interior import MOST_EQUATIONS
+from taut.solver.hinge.path import HingeWalk, entry_alpha, solve_unpenalized
+from taut.solver.hinge.problem import HingeProblem, Point
 from taut.solver.path import SATURATED
 from taut.solver.problem import Fits, Problem
 from taut.solver.unpenalized import NoFiniteFit

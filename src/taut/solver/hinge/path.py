@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from taut.solver.hinge_descent import DescentRounds
-from taut.solver.hinge_interior import InteriorRounds
-from taut.solver.hinge_problem import HingeProblem, Point
+from taut.solver.hinge.descent import DescentRounds
+from taut.solver.hinge.interior import InteriorRounds
+from taut.solver.hinge.problem import HingeProblem, Point
 from taut.support.threads import stop_if_cancelled
 
 _WIDEST_STEP = 1.5  # in log alpha

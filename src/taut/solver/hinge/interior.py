@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from taut.solver.hinge_central_path import CentralPath
-from taut.solver.hinge_problem import HingeProblem, Point, least
+from taut.solver.hinge.central_path import CentralPath
+from taut.solver.hinge.problem import HingeProblem, Point, least
 from taut.support.types import Array
 
 MOST_EQUATIONS = 6000  # their matrix and its factor then take 576 MB

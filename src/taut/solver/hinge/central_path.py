@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from taut.kernels.svm_linear import advance, linearize
-from taut.solver.hinge_problem import Cholesky, HingeProblem, Matrix, gram
+from taut.solver.hinge.problem import Cholesky, HingeProblem, Matrix, gram
 from taut.support.threads import stop_if_cancelled
 from taut.support.types import Array
 

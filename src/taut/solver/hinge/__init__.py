@@ -1,0 +1,1 @@
+"""The linear support vector machine, whose loss has a kink, solved to a certified duality gap."""
