@@ -57,6 +57,7 @@ class Binomial(ClassFamily):
     """Logistic regression. The predictor is the log odds of the second class."""
 
     name = "binomial"
+    is_likelihood = True
     may_diverge = True
 
     def loss(self, y: Array, eta: Array) -> Array:
@@ -127,6 +128,7 @@ class Multinomial(ClassFamily):
     grouped: bool = False
 
     name = "multinomial"
+    is_likelihood = True
     is_binary = False
     may_diverge = True
 

@@ -97,6 +97,7 @@ class Cox(Family):
     ties: str = "efron"
 
     name = "cox"
+    is_likelihood = True
     couples_rows = True
     has_intercept = False
     may_diverge = True

@@ -37,6 +37,7 @@ class Family:
     is_quadratic: ClassVar[bool] = False  # the curvature is 1 everywhere
     is_location: ClassVar[bool] = False  # the loss depends only on y - eta
     couples_rows: ClassVar[bool] = False  # the loss is not a sum over rows
+    is_likelihood: ClassVar[bool] = False  # the loss is a negative log-likelihood, with no unknown scale
     has_intercept: ClassVar[bool] = True
     may_diverge: ClassVar[bool] = False  # without a penalty, the minimum can lie at infinity
 

@@ -89,6 +89,7 @@ class Poisson(Tweedie):
     power: float = field(default=1.0, init=False, repr=False)
 
     name = "poisson"
+    is_likelihood = True
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,6 @@ from taut.linear.likelihood import (
     count_parameters,
     dispersion,
     has_free_dispersion,
-    has_unit_dispersion,
     sample_of,
     undercounts,
 )
@@ -96,9 +95,9 @@ def criterion(path: Path, name: str, metric: Any) -> Criterion:
 
 def _require_meaning(path: Path, name: str) -> None:
     family, penalty = path.family, path.penalty
-    if not has_free_dispersion(family) and not has_unit_dispersion(family):
+    if not has_free_dispersion(family) and not family.is_likelihood:
         raise ValueError(f"{name} needs a likelihood, which the {family.name} loss is not. Cross-validate.")
-    if name == "gcv" and has_unit_dispersion(family):
+    if name == "gcv" and family.is_likelihood:
         raise ValueError(f"gcv is for an unknown noise level, which {family.name} does not have. Use aic.")
     if name == "evidence" and (penalty.shape != Ridge().shape or isinstance(penalty, Reweighted)):
         raise ValueError(f"evidence needs the ridge penalty, which is a Gaussian prior, not {penalty.name}.")
@@ -123,7 +122,7 @@ def _gcv(path: Path) -> Array:
 
 
 def _penalized_deviance(path: Path, price: float) -> Array:
-    noise = 1.0 if has_unit_dispersion(path.family) else _noise(path)
+    noise = 1.0 if path.family.is_likelihood else _noise(path)
     return 2 * sample_of(path).weight * np.maximum(path.fits.loss, 0.0) / noise + price * count_parameters(
         path
     )
@@ -162,7 +161,7 @@ def _evidence(path: Path) -> Array:
     solver, fits, sample = path.fitter.solver, path.fits, sample_of(path)
     if solver.penalty.has_bounds:
         raise ValueError("evidence needs a Gaussian prior, which bounds would cut off.")
-    if not path.family.is_quadratic and not has_unit_dispersion(path.family):
+    if not path.family.is_quadratic and not path.family.is_likelihood:
         raise ValueError(f"evidence needs a full likelihood, which {path.family.name} lacks. Use gcv or loo.")
     objective = fits.loss + solver.penalty.take(fits.coordinates).value(fits.alphas, fits.coef)
     if solver.spectrum is not None:

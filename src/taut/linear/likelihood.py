@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from taut.families import Binomial, Cox, Family, Multinomial, Poisson, Tweedie
+from taut.families import Family, Multinomial, Tweedie
 from taut.penalties import RelaxedLasso
 from taut.penalties.reweighted import Reweighted
 from taut.support.types import Array
@@ -22,20 +22,15 @@ class Sample(NamedTuple):
     weight: float  # what turns the mean loss into a negative log-likelihood at a dispersion of 1
 
 
-def has_unit_dispersion(family: Family) -> bool:
-    """Whether the loss is a negative log-likelihood as it stands. A user's loss can say so."""
-    return getattr(family, "is_likelihood", isinstance(family, Binomial | Multinomial | Poisson | Cox))
-
-
 def has_free_dispersion(family: Family) -> bool:
-    """Whether the loss becomes one when divided by a noise level."""
-    return (family.is_quadratic or isinstance(family, Tweedie)) and not has_unit_dispersion(family)
+    """Whether the loss becomes a negative log-likelihood only when divided by a noise level."""
+    return (family.is_quadratic or isinstance(family, Tweedie)) and not family.is_likelihood
 
 
 def sample_of(path: "Path") -> Sample:
     total, are_whole = path.data.weight_total
     size = total if are_whole else float(path.fitter.training.problem.n_rows)
-    return Sample(size, total if has_unit_dispersion(path.family) else size)
+    return Sample(size, total if path.family.is_likelihood else size)
 
 
 def count_parameters(path: "Path") -> Array:

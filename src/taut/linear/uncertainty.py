@@ -12,7 +12,6 @@ from taut.linear.likelihood import (
     count_parameters,
     dispersion,
     has_free_dispersion,
-    has_unit_dispersion,
     sample_of,
     undercounts,
 )
@@ -87,7 +86,7 @@ def uncertainty_of(path: "Path", asked: bool) -> Uncertainty:
 
 def _lack(path: "Path") -> str:
     family, penalty = path.family, path.penalty
-    if not has_free_dispersion(family) and not has_unit_dispersion(family):
+    if not has_free_dispersion(family) and not family.is_likelihood:
         return f"the {family.name} loss is not a likelihood"
     if isinstance(penalty, Reweighted | RelaxedLasso) or (
         path.alphas[0] > 0 and penalty.shape != Ridge().shape
