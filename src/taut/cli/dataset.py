@@ -27,6 +27,7 @@ class Dataset:
     groups: Array | None = None
     strata: Array | None = None
     encoding: Encoding | None = None
+    distinct: Array | None = None  # the target's values, where X and the rest are Dask collections
     notes: list[str] = field(default_factory=list)
     roles: dict[str, str] = field(default_factory=dict)  # of the file's columns that are not in X
     metadata: dict[str, Any] = field(default_factory=dict)  # what `taut predict` needs to read the next file
@@ -34,25 +35,29 @@ class Dataset:
 
 def load_dataset(source: Source) -> Dataset:
     """Read the file, and drop the rows that have no target."""
+    table = read_table(source.file, source.reading(), kinds=kinds_of(source), drop=source.drop or ())
+    return _from_svmlight(table, source) if isinstance(table, SparseTable) else from_table(table, source)
+
+
+def kinds_of(source: Source) -> dict[str, str]:
+    """How the options say that columns are to be read."""
     if both := set(source.drop or ()) & {*(source.target or ()), source.event}:
         raise ValueError(f"Column {both.pop()!r} is a target, so it cannot be dropped.")
     numbers = [*(source.number or ()), source.weight, source.offset, source.exposure, source.time]
     kinds = {name: "number" for name in numbers if name}
     kinds |= {name: "category" for name in (*(source.category or ()), source.group, source.strata) if name}
-    kinds |= dict.fromkeys(source.text or (), "text")
-    table = read_table(source.file, source.reading(), kinds=kinds, drop=source.drop or ())
-    return _from_svmlight(table, source) if isinstance(table, SparseTable) else _from_table(table, source)
+    return kinds | dict.fromkeys(source.text or (), "text")
 
 
 def _from_svmlight(table: SparseTable, source: Source) -> Dataset:
     refuse_unused(source, "for svmlight, where each line starts with its target")
-    family, reason = _suggested_family(pl.Series("the target", table.target), exposure=False)
+    family, reason = suggested_family(pl.Series("the target", table.target), exposure=False)
     y = table.target.astype(np.int64) if (table.target % 1 == 0).all() else table.target
     notes = [] if table.groups is None else ["Rows that share a qid stay in one fold."]
     return Dataset(table.matrix, y, ["the target"], family, reason, groups=table.groups, notes=notes)
 
 
-def _from_table(table: Table, source: Source) -> Dataset:
+def from_table(table: Table, source: Source) -> Dataset:
     names = table.frame.columns
     targets, event = _targets(source, names)
     roles = _roles(source, targets, names)
@@ -64,15 +69,12 @@ def _from_table(table: Table, source: Source) -> Dataset:
     ]
     if not X.width:
         raise ValueError(f"{source.file} has no column to predict from.")
-    weights = _filled(table, named.get("weight"))
-    if weights is not None:
-        _require(table, weights, weights >= 0, "zero or positive")
-    groups, strata = (_filled(table, named.get(role)) for role in ("group", "strata"))
+    groups, strata = (filled(table, named.get(role)) for role in ("group", "strata"))
     # Codes that never repeat are ids, which the encoder leaves out unless it is told that they are levels.
     levels = {name: "category" for name in table.codes if table.frame[name].n_unique() < 0.9 * X.height}
     return Dataset(
         X, y, targets, family, reason,
-        weights=None if weights is None else weights.to_numpy(),
+        weights=weights_of(table, named.get("weight")),
         offset=offset_of(table, named.get("offset"), named.get("exposure")),
         groups=None if groups is None else groups.cast(pl.String).rank("dense").to_numpy(),
         strata=None if strata is None else strata.cast(pl.String).to_numpy().astype(str),
@@ -116,13 +118,20 @@ def _roles(source: Source, targets: list[str], names: list[str]) -> dict[str, st
     return roles
 
 
+def has_targets(table: Table, targets: list[str]) -> pl.Series:
+    return pl.Series(np.all([table.frame[name].is_not_null().to_numpy() for name in targets], axis=0))
+
+
+def dropped_note(count: int, targets: list[str]) -> str:
+    return f"Dropped {count:,} row{'s' * (count > 1)} with no value of {' or '.join(map(repr, targets))}."
+
+
 def _drop_rows_without(table: Table, targets: list[str]) -> None:
-    present = pl.Series(np.all([table.frame[name].is_not_null().to_numpy() for name in targets], axis=0))
-    count, what = len(present) - int(present.sum()), " or ".join(map(repr, targets))
-    if count == len(present):
-        raise ValueError(f"No row has a value of {what}.")
-    if count:
-        table.notes.append(f"Dropped {count:,} row{'s' * (count > 1)} with no value of {what}.")
+    present = has_targets(table, targets)
+    if not present.any():
+        raise ValueError(f"No row has a value of {' or '.join(map(repr, targets))}.")
+    if count := len(present) - int(present.sum()):
+        table.notes.append(dropped_note(count, targets))
         table.keep(present)
 
 
@@ -144,11 +153,11 @@ def _response(table: Table, source: Source, targets: list[str], event: str | Non
     if target.dtype.is_temporal() or target.dtype.is_nested():
         raise ValueError(f"The target {target.name!r} must hold numbers or classes, not {target.dtype}.")
     is_text = not target.dtype.is_numeric() and target.dtype != pl.Boolean
-    family, reason = _suggested_family(target, source.exposure is not None)
+    family, reason = suggested_family(target, source.exposure is not None)
     return target.cast(pl.String).to_numpy().astype(str) if is_text else target.to_numpy(), family, reason
 
 
-def _suggested_family(target: pl.Series, exposure: bool) -> tuple[str, str]:
+def suggested_family(target: pl.Series, exposure: bool) -> tuple[str, str]:
     count, name = target.n_unique(), target.name if target.name == "the target" else repr(target.name)
     if exposure and target.dtype.is_numeric():
         if target.dtype.is_integer():
@@ -184,7 +193,7 @@ def _require(table: Table, column: pl.Series, holds: pl.Series, rule: str) -> No
         raise ValueError(f"{table.first(column, ~holds)} must be {rule}.")
 
 
-def _filled(table: Table, name: str | None) -> pl.Series | None:
+def filled(table: Table, name: str | None) -> pl.Series | None:
     if name is None:
         return None
     column = table.frame[name]
@@ -195,12 +204,19 @@ def _filled(table: Table, name: str | None) -> pl.Series | None:
     return column
 
 
+def weights_of(table: Table, name: str | None) -> Array | None:
+    if (weights := filled(table, name)) is None:
+        return None
+    _require(table, weights, weights >= 0, "zero or positive")
+    return weights.to_numpy()
+
+
 def offset_of(table: Table, offset: str | None, exposure: str | None) -> Array | None:
     """The sum of the `offset` column and the log of the `exposure` column."""
     parts = []
-    if (column := _filled(table, offset)) is not None:
+    if (column := filled(table, offset)) is not None:
         parts.append(column.cast(pl.Float64).to_numpy())
-    if (column := _filled(table, exposure)) is not None:
+    if (column := filled(table, exposure)) is not None:
         _require(table, column, column > 0, "positive, as an exposure")
         parts.append(np.log(column.cast(pl.Float64).to_numpy()))
     return np.sum(parts, axis=0) if parts else None

@@ -26,7 +26,7 @@ def fit_dataset(
     strength, arguments = model.strength(), model.arguments(data.family)
     family = arguments["family"]
     _check_family(family, data, source, model)
-    costs = model.costs(list(map(str, np.unique(data.y)))) if model.cost else None
+    costs = model.costs(list(map(str, np.unique(_seen(data))))) if model.cost else None
     arguments |= {"sample_weight": data.weights, "offset": data.offset, "strata": data.strata}
     arguments |= {"encoding": data.encoding, "n_jobs": validation.jobs}
     splitting = {
@@ -41,7 +41,7 @@ def fit_dataset(
         raise ValueError("--rule applies only when --alpha is cv or loo.")
     if strength != "cv" and model.no_assess:
         used = ["jobs", "rule", "metric"] if strength == "loo" else ["jobs"]
-        refuse_unused(validation, "with --no-assess, unless --alpha is cv", used)
+        refuse_unused(validation, "for a folder or with --no-assess, unless --alpha is cv", used)
     insist = strength != "cv" and bool(changed(validation).keys() - {"jobs"})
     search = _Search(data, arguments, splitting, not model.no_assess, insist)
     solution, curve, assessment = (
@@ -83,15 +83,21 @@ def _check_family(family: Family, data: Dataset, source: Source, model: Model) -
         raise ValueError("The cox family goes with --time and --event, and no other family does.")
     if source.exposure and not isinstance(family, Tweedie):
         raise ValueError(f"--exposure is for the poisson, gamma and tweedie families, not {family.name}.")
-    if data.y.dtype.kind == "U" and not family.has_classes:
+    if _seen(data).dtype.kind == "U" and not family.has_classes:
         raise ValueError(
-            f"The {family.name} family needs numbers, but {data.reason}, such as {str(data.y[0])!r}."
+            f"The {family.name} family needs numbers, but {data.reason}, such as {str(_seen(data)[0])!r}."
         )
     if model.cost and not getattr(family, "has_probabilities", False):
         raise ValueError(f"--cost needs class probabilities, which the {family.name} family does not give.")
 
 
+def _seen(data: Dataset) -> Any:
+    return data.y if data.distinct is None else data.distinct
+
+
 def _default_folds(data: Dataset) -> int:
+    if data.distinct is not None:
+        return _FOLDS
     units = len(data.y) if data.groups is None else len(np.unique(data.groups))
     return max(min(_FOLDS, units), 2)
 

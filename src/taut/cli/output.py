@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from taut.cli.options import Outputs
@@ -83,8 +84,12 @@ def write_predictions(frames: Iterable["pl.DataFrame"], out: Path | None) -> Non
     if out is not None and out.suffix.lower() == ".parquet":
         import polars as pl
 
-        with atomic_write(out) as stream:
-            pl.concat(frames).write_parquet(stream)
+        with atomic_write(out) as stream, TemporaryDirectory() as folder:  # so that memory stays flat
+            parts = []
+            for number, frame in enumerate(frames):
+                frame.write_ipc(part := Path(folder, str(number)))
+                parts.append(pl.scan_ipc(part))
+            pl.concat(parts, how="vertical_relaxed").sink_parquet(stream)
         return
     with ExitStack() as writing:
         stream = writing.enter_context(atomic_write(out)) if out else sys.stdout.buffer

@@ -32,7 +32,7 @@ def predict(
         refuse_unused(source, "for images")
         if keep:
             raise ValueError("--keep has no meaning for images.")
-        frames = [predict_images(saved.model, source.file)]
+        frames = iter([predict_images(saved.model, source.file)])
     else:
-        frames = [predict_file(saved.model, saved.metadata, source, keep or [])]
+        frames = predict_file(saved.model, saved.metadata, source, keep or [])
     write_predictions(frames, out)

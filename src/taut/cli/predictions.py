@@ -1,7 +1,7 @@
 """Reading new rows as the training rows were read, and laying out what a model says of them."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -15,24 +15,58 @@ from taut.linear import Solution
 from taut.selection.metrics import cheapest_class
 from taut.support.types import Array
 from taut.tables import UnfamiliarDataWarning
-from taut.tables.files import Reading, SparseTable, Table, read_table
+from taut.tables.columns import Unfamiliar
+from taut.tables.files import Reading, SparseTable, Table
+from taut.tables.files.pieces import read_tables
 
 
-def predict_file(model: Any, metadata: Mapping[str, Any], source: File, keep: list[str]) -> pl.DataFrame:
+def predict_file(
+    model: Any, metadata: Mapping[str, Any], source: File, keep: list[str]
+) -> Iterator[pl.DataFrame]:
+    """Predictions in the order of the rows: for large Parquet data, a batch at a time."""
     usual, reading = Reading(**metadata.get("reading", {})), source.reading()
     reading = replace(reading, missing=(*usual.missing, *reading.missing))
     inputs = required_columns(model)
     offsets = {metadata[role]: "number" for role in ("offset", "exposure") if role in metadata}
     kinds = dict.fromkeys(keep, "category") | (inputs or {}) | offsets
-    table = read_table(source.file, reading, kinds=kinds, only=inputs is not None, usual=usual)
+    notes: dict[str, None] = {}
+    findings: list[Any] = []
+    for table in read_tables(source.file, reading, kinds=kinds, only=inputs is not None, usual=usual):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UnfamiliarDataWarning)
+            predictions = _predict_table(model, metadata, table, source, keep)
+        found = (one for w in caught for one in getattr(w.message, "findings", [str(w.message)]))
+        findings = _added_up([*findings, *dict.fromkeys(found)])
+        notes |= dict.fromkeys(getattr(table, "notes", ()))
+        yield predictions
+    for note in notes:
+        say("note", note)
+    for finding in findings:
+        say("warning", finding)
+
+
+def _added_up(findings: list[Unfamiliar | str]) -> list[Unfamiliar | str]:
+    totals: dict[Any, Any] = {}
+    for found in findings:
+        if isinstance(found, str):
+            totals[found] = found
+        else:
+            first = totals.get(found[:2], found._replace(rows=0))
+            totals[found[:2]] = first._replace(rows=first.rows + found.rows)
+    return list(totals.values())
+
+
+def _predict_table(
+    model: Any, metadata: Mapping[str, Any], table: Table | SparseTable, source: File, keep: list[str]
+) -> pl.DataFrame:
+    inputs = required_columns(model)
     if isinstance(table, SparseTable):
         if inputs is not None or keep:
             raise ValueError(f"{source.file} is svmlight, which has no named columns, and some are needed.")
         return predict_frame(model, _to_width(table.matrix, _width(model)), metadata)
-    for note in table.notes:
-        say("note", note)
     if inputs is None:
         X: Any = _unnamed_matrix(table, _width(model), keep)
+        table.notes.append("The model has no column names, so columns are taken in the file's order.")
     else:  # a model that uses no column still answers for each row
         X = table.frame if table.frame.width else pl.DataFrame({"row": table.lines})
     offset = offset_of(table, metadata.get("offset"), metadata.get("exposure"))
@@ -78,7 +112,6 @@ def _unnamed_matrix(table: Table, width: int, keep: list[str]) -> Array:
         raise ValueError(
             f"The model has no column names, so the file must hold just its {width} numeric columns."
         )
-    say("note", "The model has no column names, so columns are taken in the file's order.")
     return pl.DataFrame(columns).to_numpy().astype(np.float64)
 
 
@@ -86,18 +119,11 @@ def predict_frame(
     model: Any, X: Any, metadata: Mapping[str, Any], offset: Array | None = None
 ) -> pl.DataFrame:
     """A `prediction` column, and for classes a `probability_` column for each."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UnfamiliarDataWarning)
-        if isinstance(model, Solution):
-            predicted, classes, probability = _ask_solution(model, X, offset, metadata.get("costs"))
-        else:
-            predicted, classes = model.predict(X), getattr(model, "classes_", None)
-            probability = model.predict_proba(X) if hasattr(model, "predict_proba") else None
-    findings = (
-        found for warning in caught for found in getattr(warning.message, "findings", [warning.message])
-    )
-    for finding in dict.fromkeys(map(str, findings)):
-        say("warning", finding)
+    if isinstance(model, Solution):
+        predicted, classes, probability = _ask_solution(model, X, offset, metadata.get("costs"))
+    else:
+        predicted, classes = model.predict(X), getattr(model, "classes_", None)
+        probability = model.predict_proba(X) if hasattr(model, "predict_proba") else None
     if predicted.ndim == 2:
         targets = metadata.get("targets") or range(predicted.shape[1])
         return pl.DataFrame(

@@ -91,7 +91,8 @@ class Dense(Design):
             return tile @ tile.T
 
         most = max(_TILE_ENTRIES // self.n_rows, 4 * self.n_rows)
-        return Dense(self.matrix.T).sum_over_rows(of_block, self.entries * self.n_rows / 16, most)
+        turned = Dense(np.broadcast_to(0.0, (self.n_columns, self.n_rows)))  # only its shape counts
+        return turned.sum_over_rows(of_block, self.entries * self.n_rows / 16, most)
 
     def take_columns(self, columns: Array, recent: "tuple[Array, Any] | None" = None) -> Design:
         lines = recyclable((len(columns), self.n_rows), self._lines.dtype)

@@ -14,6 +14,7 @@ from taut.designs import as_matrix
 from taut.families import Family
 from taut.linear.criteria import Criterion
 from taut.linear.cv import with_l1_ratio
+from taut.linear.inputs import is_lazy
 from taut.penalties import Penalty, resolve_penalty
 from taut.penalties.penalty import require_between
 from taut.selection import Curve
@@ -73,7 +74,7 @@ class Penalized(BaseEstimator):
 
     def _fit(self, X: Any, y: Any, family: Family, metric: Any, groups: Any, **rows: Any) -> Self:
         X = _checked(X)
-        if getattr(y, "shape", ())[1:] == (1,) and not get_tags(self).target_tags.multi_output:
+        if not is_lazy(y) and getattr(y, "shape", ())[1:] == (1,) and not get_tags(self).target_tags.multi_output:
             y = column_or_1d(y, warn=True)
         penalty = with_l1_ratio(resolve_penalty(self.penalty), self.l1_ratio)
         options = {name: getattr(self, name) for name in _PATH_OPTIONS} | rows
@@ -170,20 +171,16 @@ class Penalized(BaseEstimator):
         return tags
 
 
-def _is_distributed(X: Any) -> bool:
-    return hasattr(X, "__dask_graph__")
-
-
 def _checked(X: Any) -> Any:
     """With scikit-learn's errors for malformed arrays. The engine finds NaN without an extra pass."""
-    if tables.is_frame(X) or _is_distributed(X):
+    if tables.is_frame(X) or is_lazy(X):
         return X
     X = as_matrix(X) if np.ma.isMaskedArray(X) else X  # check_array would drop the mask
     return check_array(X, accept_sparse=True, ensure_all_finite=False, input_name="X")
 
 
 def _default_folds(X: Any, groups: Any) -> int:
-    if _is_distributed(X):
+    if is_lazy(X):
         return _FOLDS
     units = X.shape[0] if groups is None else len(set(np.ravel(groups).tolist()))
     return max(min(_FOLDS, units), 2)

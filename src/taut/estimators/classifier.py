@@ -4,14 +4,14 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
+from sklearn.base import ClassifierMixin, clone
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from taut.estimators.base import Penalized
 from taut.families import FAMILIES, Binomial, Family, Multinomial, resolve_family
-from taut.linear.inputs import is_missing
+from taut.linear.inputs import is_lazy, is_missing
 from taut.selection import expected_cost
 from taut.selection.metrics import cheapest_class
 from taut.support.checks import as_numbers
@@ -89,6 +89,14 @@ class PenalizedClassifier(ClassifierMixin, Penalized):
         rows = self._rows(X)
         return self.solution_.predict(rows, "link", offset)
 
+    def _lazily(self, method: str, X: Any, offset: Any, like: Array) -> Any:
+        """The method on each partition of a Dask collection. `like` is its result for no rows."""
+        from taut.distributed import lazily
+
+        bare = clone(self)  # without the curve, which refers to the training rows
+        bare.solution_ = self.solution_
+        return lazily(getattr(bare, method), self._rows(X), offset, like)
+
     def decision_function(self, X: Any, offset: Any = None) -> Array:
         """The linear predictor of each class; with two classes, that of the second against the first."""
         eta = self._link(X, offset)
@@ -97,11 +105,15 @@ class PenalizedClassifier(ClassifierMixin, Penalized):
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any, offset: Any = None) -> Array:
         """A column for each of `classes_`."""
+        if is_lazy(X):
+            return self._lazily("predict_proba", X, offset, np.empty((0, len(self.classes_))))
         eta, family = self._link(X, offset), self.solution_.family
         return family.mean(np.column_stack([-eta, eta])) if eta.ndim == 1 else family.mean(eta.T[None])[0].T
 
     def predict(self, X: Any, offset: Any = None) -> Array:
         """The most probable class, or with `costs` the one of least expected cost."""
+        if is_lazy(X):
+            return self._lazily("predict", X, offset, self.classes_[:0])
         if not self._has_probabilities():
             codes = (self._link(X, offset) > 0).astype(np.intp)
         elif self.costs is None:
@@ -121,6 +133,10 @@ class PenalizedClassifier(ClassifierMixin, Penalized):
 
 
 def _count_classes(y: Any) -> int:
+    if is_lazy(y):
+        from taut.distributed import distinct
+
+        y = distinct(y)
     labels = np.asarray(y).ravel()
     labels = np.fromiter(set(labels), object) if labels.dtype == object else np.unique(labels)
     labels = labels[~is_missing(labels)]

@@ -62,6 +62,18 @@ def read_table(
     return table
 
 
+def typed_parquet(
+    frame: pl.DataFrame, reading: Reading, first_row: int = 0, *, kinds: Mapping[str, str], only: bool = False,
+    drop: Collection[str] = (), usual: Reading = _UNSTATED,
+) -> Table:  # fmt: skip
+    """`read_table` for a piece of a Parquet file, which starts after `first_row` rows."""
+    _refuse_options(reading, "Parquet", "separator", "encoding", "sheet")
+    table = Table(frame, reading, first_row + np.arange(1, frame.height + 1), "row")
+    _name_columns(table, frame.columns, kinds, only, drop)
+    type_columns(table, reading, usual)
+    return table
+
+
 def _unpack(data: bytes) -> bytes:
     if not data.startswith(b"\x1f\x8b"):
         return data

@@ -1,0 +1,228 @@
+"""Dask: streaming Parquet in bounded memory, the passes and their traffic, and a race with dask-glm.
+
+python -m benchmarks.scale stream --folder DIR [--gigabytes 8]   # writes the data there if it is absent
+python -m benchmarks.scale traffic
+python -m benchmarks.scale peer                                  # needs dask-glm
+"""
+
+import argparse
+import pickle
+import threading
+import tracemalloc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import cloudpickle
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import psutil
+from dask.task_spec import DataNode
+from distributed import Client, LocalCluster
+
+import taut
+from benchmarks.timing import print_table, race
+
+COLUMNS, FILE_ROWS = 100, 100_000
+
+
+@contextmanager
+def two_workers(memory: str) -> Iterator[Client]:
+    private = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False},
+    }
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, memory_limit=memory, **private)
+    with cluster, Client(cluster) as client:
+        yield client
+
+
+@contextmanager
+def peak_memory(pids: list[int]) -> Iterator[list[float]]:
+    """Each process's largest resident size in MB, sampled. A process that dies ends the run."""
+    peaks, done, processes = [0.0] * len(pids), threading.Event(), list(map(psutil.Process, pids))
+
+    def sample() -> None:
+        while not done.wait(0.02):
+            peaks[:] = np.maximum(peaks, [process.memory_info().rss / 1e6 for process in processes])
+
+    (sampler := threading.Thread(target=sample)).start()
+    try:
+        yield peaks
+    finally:
+        done.set()
+        sampler.join()
+    assert all(process.is_running() for process in processes)
+
+
+def rows(n: int, p: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Columns whose neighbours have a correlation of 0.5, and a predictor of about unit SD from 30 of them."""
+    rng = np.random.default_rng(seed)
+    X = (rng.random((p, n)) - 0.5) * 12**0.5
+    for j in range(1, p):
+        X[j] = 0.5 * X[j - 1] + 0.75**0.5 * X[j]
+    truth = np.random.default_rng(0).normal(size=p) * (np.arange(p) * 30 % p < 30) / 30**0.5
+    return X.T, truth @ X
+
+
+def logistic_rows(n: int, p: int) -> tuple[np.ndarray, np.ndarray]:
+    X, eta = rows(n, p, 1)
+    return np.ascontiguousarray(X), 1.0 * (2 * eta + np.random.default_rng(2).logistic(size=n) > 0.5)
+
+
+def parquet_files(folder: Path, gigabytes: float) -> list[str]:
+    folder.mkdir(exist_ok=True)
+    files = [folder / f"part-{k}.parquet" for k in range(round(gigabytes * 1e9 / (8 * COLUMNS * FILE_ROWS)))]
+    for seed, file in enumerate(files):
+        if not file.exists():
+            X, eta = rows(FILE_ROWS, COLUMNS, seed)
+            frame = pd.DataFrame(X, columns=[f"x{j}" for j in range(COLUMNS)], copy=False)
+            frame["y"] = eta + np.random.default_rng([seed, 1]).normal(size=FILE_ROWS)
+            frame.to_parquet(file, use_dictionary=False)
+    return list(map(str, files))
+
+
+def read_and_multiply(files: list[str]) -> np.ndarray:
+    def gram(frame: pd.DataFrame) -> np.ndarray:
+        X = frame.to_numpy()
+        return X.T @ X
+
+    return dask.delayed(sum)(list(map(dask.delayed(gram), dd.read_parquet(files).to_delayed()))).compute()
+
+
+def cross_validate(files: list[str]) -> taut.Curve:
+    frame = dd.read_parquet(files)
+    return taut.cv_path(frame.drop(columns="y"), frame["y"], cv=10)
+
+
+def stream(folder: Path, gigabytes: float, repeats: int) -> None:
+    files = parquet_files(folder, gigabytes)
+    with two_workers("1GB") as client:
+        pids = [psutil.Process().pid, *client.run(lambda: psutil.Process().pid).values()]
+        cross_validate(files[:2]), read_and_multiply(files[:2])
+
+        def line(some: list[str]) -> list[object]:
+            calls = {"floor": partial(read_and_multiply, some), "taut": partial(cross_validate, some)}
+            with peak_memory(pids) as peaks:
+                floor, ours = race(calls, repeats, budget=60).values()
+            assert ours.result.path.n_rows == len(some) * FILE_ROWS
+            times = floor.seconds, ours.seconds, ours.seconds / floor.seconds
+            return [
+                f"{ours.result.path.n_rows:,}",
+                *times,
+                max(peaks[1:]),
+                peaks[0],
+                ours.result.path.kkt.max(),
+            ]
+
+        header = (
+            "Rows",
+            "Read and X'X, s",
+            "10-fold CV, s",
+            "Ratio",
+            "Worker, MB",
+            "Driver, MB",
+            "Certificate",
+        )
+        print_table(header, map(line, (files[: len(files) // 10], files)))
+
+
+class Meter:
+    """A scheduler that notes, for each pass, the bytes of its request and of its result."""
+
+    def __init__(self) -> None:
+        self.passes: list[tuple[int, int, int]] = []
+
+    def __call__(self, graph: dict, keys: list, **_: object) -> object:
+        held = tracemalloc.get_traced_memory()[0]
+        results = dask.get(graph, keys)
+        requests = [
+            task.value for task in graph.values() if isinstance(task, DataNode) and callable(task.value)
+        ]
+        self.passes.append((len(cloudpickle.dumps(requests)), len(pickle.dumps(results)), held))
+        return results
+
+
+def traffic() -> None:
+    def line(family: str, n: int, p: int, folds: int) -> list[object]:
+        X, y = (da.from_array(values, (n // 2, *values.shape[1:])) for values in logistic_rows(n, p))
+        fit = partial(taut.cv_path, cv=folds) if folds else taut.fit_path
+        with dask.config.set(scheduler="sync"):
+            fit(X[:999, :3], y[:999], family=family, alphas=2)
+        tracemalloc.start()
+        with dask.config.set(scheduler=(meter := Meter())):
+            fit(X, y, family=family, alpha_min_ratio=1e-4)
+        tracemalloc.stop()
+        sent, returned, held = np.max(meter.passes, axis=0) / 1e3
+        return [family, f"{n:,}", p, folds or None, len(meter.passes), sent, returned, held / 1e3]
+
+    cases = [("gaussian", 20_000, 100, 10), ("gaussian", 20_000, 400, 10), ("binomial", 10_000, 100, 0)]
+    cases += [("binomial", 100_000, 100, 0), ("binomial", 20_000, 400, 0), ("binomial", 10_000, 100, 10)]
+    header = (
+        "Loss",
+        "Rows",
+        "Columns",
+        "Folds",
+        "Passes",
+        "Most sent, kB",
+        "Most returned, kB",
+        "Driver holds, MB",
+    )
+    print_table(header, (line(*case) for case in cases))
+
+
+def peer(n: int, alpha: float = 0.003) -> None:
+    from dask_glm import algorithms
+    from dask_glm.families import Logistic
+
+    X, y = logistic_rows(n, COLUMNS)
+
+    def objective(coef: np.ndarray) -> float:
+        eta = X @ coef
+        return float(np.mean(np.logaddexp(0, eta) - y * eta) + alpha * np.abs(coef).sum())
+
+    # dask-glm would penalize an intercept, and it sums the loss where taut averages it.
+    def ours(X: da.Array, y: da.Array) -> np.ndarray:
+        return taut.fit_path(X, y, "binomial", alphas=[alpha], fit_intercept=False, standardize=False).coef[0]
+
+    def theirs(solver: str, X: da.Array, y: da.Array) -> np.ndarray:
+        options = {"regularizer": "l1", "lamduh": alpha * len(y), "family": Logistic, "normalize": False}
+        return np.asarray(getattr(algorithms, solver)(X, y, **options))
+
+    with two_workers("4GB"):
+        parts = dask.persist(*(da.from_array(values, (n // 8, *values.shape[1:])) for values in (X, y)))
+        fits = {"taut": ours} | {
+            f"dask-glm {name}": partial(theirs, name) for name in ("proximal_grad", "admm")
+        }
+        ours(parts[0][::100], parts[1][::100])
+        timings = race({name: partial(fit, *parts) for name, fit in fits.items()})
+    base = timings["taut"]
+    lines = (
+        [
+            name,
+            one.seconds,
+            one.seconds / base.seconds,
+            f"{objective(one.result) - objective(base.result):.1e}",
+        ]
+        for name, one in timings.items()
+    )
+    print_table(("Solver", "Seconds", "Times taut's", "Objective above taut's"), lines)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("what", choices=["stream", "traffic", "peer"])
+    parser.add_argument("--folder", type=Path, default=Path("scale-data"))
+    parser.add_argument("--gigabytes", type=float, default=8)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--rows", type=int, default=400_000)
+    given = parser.parse_args()
+    if given.what == "stream":
+        stream(given.folder, given.gigabytes, given.repeats)
+    else:
+        traffic() if given.what == "traffic" else peer(given.rows)

@@ -1,0 +1,122 @@
+"""One partition's rows, checked and encoded on the worker that has them."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from dask.sizeof import sizeof
+
+from taut.designs import Design, as_design, as_matrix, require_finite
+from taut.families import Family
+from taut.linear.inputs import checked_offset
+from taut.linear.memory import Columns, Rows
+from taut.support.checks import finite_rows, require, require_length
+from taut.support.types import Array
+from taut.tables.cells import Source, Table
+from taut.tables.terms import assemble, placed
+
+if TYPE_CHECKING:
+    from taut.tables import Schema
+
+
+class Labels(NamedTuple):
+    """What the user gave for each row of a partition, on the `kept` rows: those that have a target."""
+
+    kept: Array
+    y: Array
+    weights: Array
+    offset: Any
+    groups: Any
+
+    @classmethod
+    def read(cls, may_drop: bool, _: int, y: Any, weights: Any, offset: Any, groups: Any) -> "Labels":
+        kept = np.ones(len(y), bool)
+        if may_drop and len(y):
+            from pandas import isna
+
+            kept = ~np.asarray(isna(y)).reshape(len(y), -1).any(axis=1)
+
+        def take(values: Any, name: str) -> Any:
+            if values is None:
+                return None
+            require_length(values := np.asarray(values), len(kept), name)
+            values = values if kept.all() else values[kept]
+            return np.array(values.tolist()) if values.dtype == object else values
+
+        if np.ndim(weights) == 0:
+            weights = np.full(len(kept), 1.0 if weights is None else weights)
+        weights = finite_rows(take(weights, "sample_weight"), int(kept.sum()), "sample_weight")
+        if weights.ndim != 1:
+            raise ValueError(f"sample_weight must have one value per row, but its shape is {weights.shape}.")
+        require(weights >= 0, weights, "sample_weight", "zero or positive")
+        y = take(y, "y")
+        y = y[:, 0] if y.shape[1:] == (1,) else y
+        return cls(kept, y, weights, take(offset, "offset"), take(groups, "groups"))
+
+    def rows(self, family: Family, classes: Array | None) -> Rows:
+        y = family.encode(self.y, len(self.y))[0] if classes is None else classes.searchsorted(self.y)
+        n_outputs = family.count_outputs(y, classes)
+        offset = checked_offset(self.offset, len(y), n_outputs)
+        if family.is_location and offset is not None:
+            y, offset = y - offset, None
+        return Rows(y, self.weights, offset, n_outputs)
+
+    def select(self, X: Any) -> Any:
+        if X.shape[0] != len(self.kept):
+            raise ValueError(f"y has {len(self.kept)} rows, but X has {X.shape[0]}. Partition them alike.")
+        return X if len(self.y) == len(self.kept) else X[self.kept]
+
+
+class Subset(NamedTuple):
+    """Each dealing puts every row in one cell. A subset is the rows in some of its cells."""
+
+    dealing: int
+    cells: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    rows: Rows
+    dealt: Array  # (dealings, rows): the cell of each
+    design: Design | None
+    schema: "Schema | None" = None
+    table: dict[Source, Any] | None = None  # a frame's columns, while a fold may need them encoded its way
+    columns: Columns | None = None  # `design` near zero, for repeated passes
+
+    @classmethod
+    def of(cls, X: Any, rows: Rows, dealt: Array, schema: "Schema | None", sources: list[Source]) -> "Block":
+        if schema is None:
+            return cls(rows, dealt, as_design(as_matrix(X)))
+        block = cls(rows, dealt, None, schema, Table(X).read(sources))
+        return replace(block, design=block.encoded(schema)) if schema.columns else block
+
+    def __sizeof__(self) -> int:
+        """Dask goes by this when it spills to disk, or moves work to another worker."""
+        design = self.columns.design if self.columns else self.design
+        return sizeof([*self.rows, self.dealt, self.table]) + (design.nbytes if design else 0)
+
+    def within(self, subset: Subset) -> Array:
+        return np.isin(self.dealt[subset.dealing], subset.cells)
+
+    def encoded(self, fold: "Schema | None") -> Design:
+        """In the columns of the whole table, with gaps filled as the `fold`'s own schema fills them."""
+        if fold is None or self.schema is None or self.table is None:
+            assert self.design is not None
+            return self.design
+        width = len(self.schema.feature_names)
+        places = np.arange(width) if fold is self.schema else fold.places_in(self.schema)
+        return as_design(assemble(placed(fold.terms, places), self.table, (len(self.rows.y), width)))
+
+    def measured(self, design: Design, weights: Array) -> Columns:
+        columns = Columns.measure(design, 0.0, weights)
+        if not np.isfinite(columns.sd).all():
+            names = None if self.schema is None else self.schema.feature_names
+            require_finite(self.encoded(None).matrix, names)
+            column = int(np.isfinite(columns.sd).argmin())
+            raise ValueError(f"X's column {repr(names[column]) if names else column} is too large to square.")
+        return columns
+
+    def near_zero(self, fold: "Schema | None") -> Columns:
+        if fold is None and self.columns is not None:
+            return self.columns
+        return self.measured(self.encoded(fold), np.ones(len(self.rows.y)))
