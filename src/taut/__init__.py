@@ -11,7 +11,12 @@ if TYPE_CHECKING:
     from taut.diagnosis import Simulation as Simulation
     from taut.diagnosis import assess as assess
     from taut.diagnosis import bias_variance as bias_variance
+    from taut.diagnosis import collinearity as collinearity
     from taut.diagnosis import compare as compare
+    from taut.diagnosis import exact_bias_variance as exact_bias_variance
+    from taut.diagnosis import learning_curve as learning_curve
+    from taut.diagnosis import plots as plots
+    from taut.diagnosis import stability as stability
     from taut.estimators import PenalizedClassifier as PenalizedClassifier
     from taut.estimators import PenalizedCox as PenalizedCox
     from taut.estimators import PenalizedRegressor as PenalizedRegressor

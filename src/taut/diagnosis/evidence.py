@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import betainc, stdtr
 
 from taut.selection import Fold, Metric, Score, make_folds
 from taut.selection.metrics import mean_and_se
 from taut.support.types import Array
 
+DOUBT_OF_GAIN = 0.025  # a gain with less doubt counts as real
 _PARTS = 30  # five fold scores alone give too rough a standard error
 
 
@@ -81,9 +82,13 @@ class Evidence:
     @property
     def se(self) -> Array:
         """Parts show the luck of held-out rows, and folds that of training rows too: take the larger."""
+        return np.fmax(*self._ses())
+
+    def _ses(self) -> list[Array]:
         tables, weights = (np.split(array, [self.n_folds]) for array in (self.table, self.weights))
-        by_fold, by_part = (mean_and_se(*level)[1] for level in zip(tables, weights, strict=True))
-        return np.fmax(by_fold, by_part) * math.sqrt(self.repeats)
+        return [
+            mean_and_se(*level)[1] * math.sqrt(self.repeats) for level in zip(tables, weights, strict=True)
+        ]
 
     def best(self) -> int:
         loss = -self.mean if self.metric.higher_is_better else self.mean
@@ -96,6 +101,12 @@ class Evidence:
         others = (replace(self, weights=self.weights * (self.fold_of != k)) for k in range(self.n_folds))
         choice = np.array([rest.best() for rest in others])
         return replace(self, table=np.take_along_axis(self.table, choice[self.fold_of, None], axis=1))
+
+    def doubt_of_wins(self, other: "Evidence") -> float:
+        """The chance of doing better in this many parts by luck, however large the few losses."""
+        ahead = (other.table - self.table)[self.n_folds :] * (-1 if self.metric.higher_is_better else 1)
+        wins, losses = np.sum(ahead > 0) / self.repeats, np.sum(ahead < 0) / self.repeats
+        return float(betainc(wins, losses + 1, 0.5)) if wins else 1.0
 
     def gain_over(self, other: "Evidence") -> Gain:
         """For one model in each. Losses are compared by ratio, which a few huge ones cannot hide."""
@@ -111,7 +122,8 @@ class Evidence:
             pad = 0.05 * old
             effect = math.log((old + pad) / (new + pad))
             differences = self.table / (new + pad) - other.table / (old + pad)
-        se = float(replace(self, table=differences).se[0])
-        lines = np.isfinite(differences[self.n_folds :]).sum()
-        freedom = max(max(lines, self.n_folds) / self.repeats - 1, 1)
+        by_fold, by_part = replace(self, table=differences)._ses()
+        parts = np.isfinite(differences[self.n_folds :]).sum()  # an AUC needs both classes in the part
+        se = float((by_part if parts > self.n_folds else by_fold)[0])
+        freedom = max(max(parts, self.n_folds) / self.repeats - 1, 1)
         return Gain(size, float(stdtr(freedom, -effect / se)) if se > 0 else float(se != 0))

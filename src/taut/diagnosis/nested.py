@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from taut.diagnosis.evidence import Evidence, count_units, cut_into_parts, in_time_order
-from taut.diagnosis.verdict import Assessment, Lever, judge
+from taut.diagnosis.verdict import RIDGE, Assessment, Lever, judge
 from taut.linear import PathCurve, cv_path
 from taut.linear.fitter import Fitter, warn_if_missed
 from taut.linear.memory import InMemory
@@ -49,7 +49,17 @@ def assess_path(
     curve = cv_path(X, y, cv, groups, metric, random_state=random_state, **options)
     if curve.folds is None or not isinstance(curve.path.data, InMemory):
         raise ValueError("Nested cross-validation needs the rows in memory. Assess a sample of them.")
-    nested = _Nested(curve, curve.path.data, groups, options.get("offset"), rule, alpha, random_state)
+    rival = curve
+    if len(curve.values) == 1:  # a verdict needs other strengths
+        penalty = "ridge" if curve.penalty.name == "none" else curve.penalty
+        wider: dict[str, Any] = options | {
+            "penalty": penalty,
+            "l1_ratio": None,
+            "alphas": 30,
+            "alpha_min_ratio": None,
+        }
+        rival = cv_path(X, y, cv, groups, metric, random_state=random_state, **wider)
+    nested = _Nested(curve, rival, curve.path.data, groups, options.get("offset"), rule, alpha, random_state)
     folds = [fold for fold in curve.folds if nested.data.rows.weights[fold.test].any()]
     some = _enough(folds, _ENOUGH_TO_SCORE)
     with curve.path.solving():
@@ -57,7 +67,8 @@ def assess_path(
         if found.verdict == "no signal" and len(some) < len(folds):  # rare events need every row
             found = nested.assess(folds)
     tol = curve.path.fitter.settings.tol
-    warn_if_missed(*np.concatenate(nested.certificates, axis=1), tol, " in nested cross-validation")
+    alphas, kkt = np.concatenate(nested.certificates, axis=1)
+    warn_if_missed(alphas, kkt, tol, " in nested cross-validation")
     return found
 
 
@@ -73,10 +84,10 @@ class _Outcome(NamedTuple):
 
 class _Nested:
     def __init__(
-        self, curve: PathCurve, data: InMemory, groups: Any, offset: Any, rule: str, alpha: float | None,
-        seed: int,
+        self, curve: PathCurve, rival: PathCurve, data: InMemory, groups: Any, offset: Any, rule: str,
+        alpha: float | None, seed: int,
     ) -> None:  # fmt: skip
-        self.curve, self.rule, self.seed = curve, rule, seed
+        self.curve, self.rival, self.rule, self.seed = curve, rival, rule, seed
         self.places = np.arange(data.n_rows) if data.kept is None else np.flatnonzero(data.kept)
         self.data = copy(data)
         self.data.kept = None  # from here on, folds number the rows that have a target
@@ -89,7 +100,7 @@ class _Nested:
         self.certificates: list[Array] = []
 
     def assess(self, folds: Sequence[Fold]) -> Assessment:
-        curve, path = self.curve, self.curve.path
+        curve, rival, path = self.curve, self.rival, self.curve.path
         time_ordered = in_time_order(folds)
         with task("Assessing", len(folds)) as advance:
 
@@ -103,8 +114,11 @@ class _Nested:
             )
         evidence = Evidence.of(curve.metric, folds, [outcome.scores for outcome in outcomes])
         alpha = curve.values[curve.index(self.rule)] if self.alpha is None else self.alpha
-        position = (np.sum(curve.values > alpha) + np.sum(curve.values >= alpha) - 1) / 2
-        lever = Lever("alpha", curve.values.tolist(), position, evidence.models(slice(2, None)), curve.train)
+        position = (np.sum(rival.values > alpha) + np.sum(rival.values >= alpha) - 1) / 2
+        remedy = RIDGE if curve.penalty.name == "none" else None
+        lever = Lever(
+            "alpha", rival.values.tolist(), position, evidence.models(slice(2, None)), rival.train, remedy
+        )
         whole = self.data.validation(folds[:1], None, self.seed)
         return judge(
             evidence.models([1]),
@@ -114,7 +128,7 @@ class _Nested:
             train_error=float(
                 whole.score(None, path.fitter.training, path.solve_at(alpha), curve.metric).value[0]
             ),
-            tuning_score=float(curve.mean[int(position)]) if self.alpha is None else None,
+            tuning_score=float(curve.mean[int(position)]) if self.alpha is None and rival is curve else None,
             rows=self.places[np.concatenate([fold.test for fold in folds])],
             predictions=np.concatenate([outcome.predictions for outcome in outcomes]),
         )
@@ -133,8 +147,8 @@ class _Nested:
         training = validation.training(0)
         nothing = np.full(self.data.n_columns, np.inf)
         baseline = self._fit(training, np.ones(1), penalty=Lasso(), factor=nothing, groups=None, bounds=None)
-        path = own = self._fit(training, curve.values)
-        if penalty != curve.penalty or alpha not in curve.values:
+        path = own = self._fit(training, self.rival.values, penalty=self.rival.penalty)
+        if penalty != self.rival.penalty or alpha not in self.rival.values:
             grid = curve.candidates.get(penalty, curve).values
             own = self._fit(training, np.append(grid[grid > alpha], alpha), penalty=penalty)
         chosen = own.pick(np.flatnonzero(own.alphas == alpha)[:1])
@@ -191,7 +205,11 @@ class _Nested:
         assert trained is not None
         family = trained.family
         problem = RowProblem(trained.design.take_rows(rows), family, y, np.ones(len(y)), offset, n_outputs)
-        mean = np.moveaxis(family.mean(problem.predictor(fits.coordinates, fits.coef))[0], 0, -1)
+        eta = problem.predictor(fits.coordinates, fits.coef)
+        if family.couples_rows:  # no intercept makes up for the centring
+            columns, coef, _ = training.in_user_units(fits)
+            eta += coef[0, 0] @ training.scaling.centre[columns]
+        mean = np.moveaxis(family.mean(eta)[0], 0, -1)
         if family.is_location:  # the engine took these from y
             mean += training.y_shift + (0 if self.offset is None else self.offset[rows].reshape(mean.shape))
         return mean

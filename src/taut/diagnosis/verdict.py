@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from taut.diagnosis.evidence import Evidence
+from taut.diagnosis.evidence import DOUBT_OF_GAIN, Evidence
 from taut.selection import Curve, Metric
 from taut.support import style
 from taut.support.summary import Summarized, Summary
@@ -15,11 +15,21 @@ from taut.support.types import Array
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-SHRINKAGE = "scale of the predictions"  # the regularizer that every model has
-# Each row helps to predict the others, which doubles the variance of a gain on noise: this is 2.5% or less.
-_DOUBT_OF_SIGNAL = 0.003
-_DOUBT_OF_GAIN = 0.025
-_WORTH_CHANGING = 0.05  # of the error, or of what can be gained over the baseline if that is less
+RIDGE = "a ridge penalty with alpha={}"  # the remedy for a linear model that has none
+# Doubt understates the chance of a small gain on noise, since each row also helps to predict the others.
+_DOUBT_OF_SIGNAL = 0.0005
+_LARGE_SIGNAL = (
+    (0.25, 0.005),
+    (0.4, 0.025),
+)  # a share of the baseline's error removed, and the doubt allowed
+# A gain as a share of the error, or of the lead over the baseline if that is less, and the doubt allowed.
+_WORTH_CHANGING = ((0.05, DOUBT_OF_GAIN), (0.2, 0.15))
+_ELSEWHERE = "more rows, better columns or another kind of model"
+
+
+def as_values(values: Sequence[Any]) -> Array:
+    """Numbers as an array of them; mixed values keep their types."""
+    return np.array(values) if len(set(map(type, values))) == 1 else np.fromiter(values, object)
 
 
 class Lever(NamedTuple):
@@ -30,9 +40,10 @@ class Lever(NamedTuple):
     position: float
     held_out: Evidence
     train: Array
+    remedy: str | None = None  # where `param` belongs to another model: what to call a value, as a template
 
     def curve(self) -> Curve:
-        values, metric = np.fromiter(self.values, object), self.held_out.metric
+        values, metric = as_values(self.values), self.held_out.metric
         curve = Curve.from_scores(
             self.held_out.fold_scores, param=self.param, values=values, train=self.train, metric=metric
         )
@@ -89,64 +100,77 @@ def judge(model: Evidence, baseline: Evidence, levers: Sequence[Lever], **fields
     if np.isnan(error) or np.isnan(base):
         raise ValueError(f"The held-out {metric.name} is not a number in any fold. Try fewer folds.")
     rivals = [lever.held_out.fairly_chosen() for lever in levers]
-    skilled = model.gain_over(baseline).doubt < _DOUBT_OF_SIGNAL
-    hopeful = [rival.gain_over(baseline).doubt < _DOUBT_OF_SIGNAL / len(rivals) for rival in rivals]
+    skilled, hopeful = _has_skill(model, baseline), [_has_skill(rival, baseline) for rival in rivals]
     gains = {
         k: rival.gain_over(model).size
-        for k, (lever, rival) in enumerate(zip(levers, rivals, strict=True))
-        if lever.held_out.best() != lever.position
-        and (_improves(rival, model, base) if skilled else hopeful[k] and rival.gain_over(model).size > 0)
+        for k, rival in enumerate(rivals)
+        if (skilled or hopeful[k]) and _improves(rival, model, base, skilled)
     }
     lever = levers[max(gains, key=gains.__getitem__, default=0)] if levers else None
+    scores = f"The held-out {metric.name} is {error:.4g} against the baseline's {base:.4g}"
     if lever and gains:
-        words = _change(lever, error)
+        words = _steady(lever, scores) if lever.held_out.best() == lever.position else _change(lever, error)
     else:
-        words = (
-            _keep(levers, error, base, metric) if skilled or any(hopeful) else _give_up(error, base, metric)
-        )
+        words = _keep(levers, scores) if skilled or any(hopeful) else _give_up(scores)
     fields = {"curve": lever.curve() if lever else None, **words, **fields}
     return Assessment(metric=metric, error=error, se=float(model.se[0]), baseline=base, **fields)
 
 
-def _improves(rival: Evidence, model: Evidence, baseline: float) -> bool:
+def _has_skill(model: Evidence, baseline: Evidence) -> bool:
+    gain = model.gain_over(baseline)
+    if gain.doubt < _DOUBT_OF_SIGNAL or model.metric.higher_is_better:
+        return gain.doubt < _DOUBT_OF_SIGNAL
+    doubt = min(gain.doubt, model.doubt_of_wins(baseline))  # one confident mistake must not hide a large gain
+    return any(gain.size > share * abs(baseline.mean[0]) and doubt < most for share, most in _LARGE_SIGNAL)
+
+
+def _improves(rival: Evidence, model: Evidence, baseline: float, skilled: bool) -> bool:
     gain, reached = rival.gain_over(model), rival.mean[0]
+    if not skilled and gain.size > abs(reached - baseline) / 2:  # the model misses most of a real signal
+        return True
     at_stake = min(abs(reached - baseline), np.inf if model.metric.higher_is_better else abs(reached))
-    return gain.doubt < _DOUBT_OF_GAIN and gain.size > _WORTH_CHANGING * at_stake
+    return any(gain.doubt < doubt and gain.size > share * at_stake for share, doubt in _WORTH_CHANGING)
 
 
 def _change(lever: Lever, error: float) -> dict[str, Any]:
     best, name = lever.held_out.best(), lever.held_out.metric.name
-    value, simpler = lever.values[best], best < lever.position
-    setting = f"{lever.param}={value:.3g}" if isinstance(value, float) else f"{lever.param}={value}"
-    step = f"Try {setting}, or tune it" + (". More rows would help too." if simpler else ".")
-    if lever.param == SHRINKAGE:
-        setting = f"scaling the predictions by {value:g} about the baseline"
-        step = "Add a penalty and tune it, or get more rows." if simpler else "Weaken the model's penalty."
+    value, simpler = lever.values[best], bool(best < lever.position)
+    setting = (lever.remedy or f"{lever.param}={{}}").format(
+        f"{value:.3g}" if isinstance(value, float) else value
+    )
+    step = f"Try {setting}, or tune it."
+    if lever.remedy:
+        step = "Add a penalty and tune it." if simpler else "Weaken the model's penalty."
     return {
         "verdict": "overfitting" if simpler else "underfitting",
         "reason": f"{'More' if simpler else 'Less'} regularization does better: {setting} takes the held-out "
         f"{name} from {error:.4g} to about {lever.held_out.mean[best]:.4g}.",
-        "next_step": step,
-        "suggestion": {} if lever.param == SHRINKAGE else {lever.param: value},
+        "next_step": step + " More rows would help too." * simpler,
+        "suggestion": {} if lever.remedy else {lever.param: value},
     }
 
 
-def _keep(levers: Sequence[Lever], error: float, baseline: float, metric: Metric) -> dict[str, Any]:
-    names = " or ".join(lever.param for lever in levers)
-    tried = f"no other {names} does clearly better" if levers else "no regularizer of this model is known"
+def _steady(lever: Lever, scores: str) -> dict[str, Any]:
+    """The model tunes itself, and does worse than the one value that it chose on all rows."""
     return {
-        "verdict": "about right",
-        "reason": f"The held-out {metric.name} is {error:.4g} against the baseline's {baseline:.4g}, and {tried}.",
-        "next_step": "Keep this strength. To do better, try more rows, better columns or another kind of model."
-        if levers
-        else "Give param and values, to see whether another strength does better.",
+        "verdict": "overfitting",
+        "reason": f"{scores}: the choice of {lever.param} swings with the rows, and is sometimes poor.",
+        "next_step": "Choose by the one-SE rule, look for outlying rows, or get more rows.",
     }
 
 
-def _give_up(error: float, baseline: float, metric: Metric) -> dict[str, Any]:
+def _keep(levers: Sequence[Lever], scores: str) -> dict[str, Any]:
+    names = " or ".join("strength" if lever.remedy else lever.param for lever in levers)
+    reason = f"{scores}, and no other {names} does clearly better."
+    step = f"Keep this strength. To do better, try {_ELSEWHERE}."
+    if not levers:
+        reason, step = f"{scores}, but no other strength could be tried.", "Give param and values to try."
+    return {"verdict": "about right", "reason": reason, "next_step": step}
+
+
+def _give_up(scores: str) -> dict[str, Any]:
     return {
         "verdict": "no signal",
-        "reason": f"The held-out {metric.name} is {error:.4g} against the baseline's {baseline:.4g}, and at no "
-        "strength does the model beat the baseline by more than luck could.",
-        "next_step": "Do not rely on this model. Try more rows, better columns or another kind of model.",
+        "reason": f"{scores}, and no strength beats the baseline by more than luck could.",
+        "next_step": f"Do not rely on this model. Try {_ELSEWHERE}.",
     }
