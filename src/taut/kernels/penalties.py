@@ -171,3 +171,16 @@ def bends(shape: Numbers, table: Array, alphas: Array, coef: Array, out: Array) 
             out[lane, j] = (
                 unit**2 * scalar(shape, alphas[lane] * table[FACTOR, j], unit * abs(coef[lane, j]))[2]
             )
+
+
+@kernel
+def group_sums(group: Array, values: Array, out: Array) -> None:
+    """For each lane and coordinate, the sum of `values` over the coordinate's group."""
+    sums = np.empty(group.max() + 1 if len(group) else 0)
+    for lane in range(len(values)):
+        for label in range(len(sums)):
+            sums[label] = 0.0
+        for j in range(len(group)):
+            sums[np.uint64(group[j])] += values[lane, j]
+        for j in range(len(group)):
+            out[lane, j] = sums[np.uint64(group[j])]

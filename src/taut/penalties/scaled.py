@@ -85,9 +85,10 @@ class ScaledPenalty:
     def group_sums(self, values: Array) -> Array:
         """For each coordinate, the sum of `values` over its group, along the last axis."""
         assert self.group is not None
-        if values.ndim == 1:
-            return np.bincount(self.group, values)[self.group]
-        return np.array([self.group_sums(lane) for lane in values])
+        lanes = np.ascontiguousarray(np.atleast_2d(values), np.float64)
+        sums = np.empty_like(lanes)
+        kernels.group_sums(self.group, lanes, sums)
+        return sums.reshape(values.shape)
 
     def bend(self, alphas: Array, coef: Array) -> tuple[Array, Array | None]:
         """The second derivative away from kinks: diag(first), less outer(second) within each group."""

@@ -106,6 +106,6 @@ def place_values(ax: "Axes", values: Array) -> Array:
         if len(positive) == len(x):
             ax.set_xscale("log")
         else:
-            ax.set_xscale("symlog", linthresh=positive.min())
+            ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(positive.min())))
     ax.xaxis.set_inverted(bool(x[0] > x[-1]))
     return x

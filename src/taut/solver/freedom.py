@@ -6,7 +6,7 @@ from taut.kernels.penalties import ELASTIC
 from taut.solver.path import PathSolver
 from taut.solver.problem import Fits
 from taut.solver.quadratic import penalized_hessian
-from taut.solver.truncated import conjugate_gradients, penalized_product
+from taut.solver.truncated import PenalizedHessian, conjugate_gradients
 from taut.support.threads import stop_if_cancelled
 from taut.support.types import Array
 
@@ -54,7 +54,11 @@ def _trace(solver: PathSolver, alpha: Array, coordinates: Array, coef: Array) ->
         return float(np.trace(np.linalg.solve(hessian, gram)))
     # Hutchinson's estimate, whose standard error is below sqrt(2 * trace / probes).
     probes = np.random.default_rng(0).choice([-1.0, 1.0], (_PROBES, len(coef)))
-    times, added = penalized_product(curvature, coordinates, penalty, alpha, coef[None])
-    inverse = 1 / (curvature.diagonal(coordinates) + added + 1e-300)
-    solved = conjugate_gradients(times, curvature.times(coordinates, probes), inverse, 1e-3)
+    system = PenalizedHessian(
+        curvature, coordinates, penalty, alpha, coef[None], curvature.diagonal(coordinates)
+    )
+    right, precondition = curvature.times(coordinates, probes), system.preconditioner()
+    solved = conjugate_gradients(
+        system.times, precondition, right, 1e-6 * np.vecdot(right, precondition(right))
+    )
     return float(np.vecdot(probes, solved).mean())

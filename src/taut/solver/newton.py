@@ -89,15 +89,27 @@ class Newton:
         self.coordinates, self.penalty = coordinates, penalty
         size = len(coordinates)
         self.matrix_free, self.gram_in_passes, self.pass_cost = size > LARGEST_GRAM, 0.0, 0.0
-        if not self.matrix_free and (size > 900 or not self.problem.family.is_quadratic):
+        if not self.matrix_free and (size > 250 or not self.problem.family.is_quadratic):
             costs = self.problem.costs(coordinates)
             # A pass also solves each lane on the Gram matrix, in about `size**2`.
             self.pass_cost = costs.evaluation + _CALL_COST + 2 * size**2
             self.gram_in_passes = (costs.gram + size**3 / 200) / self.pass_cost
-            # Conjugate gradients are quick while the columns are far fewer than the rows.
-            is_tall, is_quadratic = 5 * size < self.problem.n_rows, self.problem.family.is_quadratic
-            passes = (0.3 if is_tall else 4) * (4 if is_quadratic else 1)
-            self.matrix_free = size > 900 and size**2 > passes * costs.evaluation
+            self.matrix_free = self._products_are_cheaper(size, size**2 / costs.evaluation)
+
+    def _products_are_cheaper(self, size: int, solve_in_passes: float) -> bool:
+        """Whether conjugate gradients beat solves on a Gram matrix, each of which costs that many passes."""
+        equations = self.problem.n_rows * self.problem.n_outputs
+        if (
+            self.penalty.group is not None
+        ):  # no exact solver applies, and coordinate descent needs many sweeps
+            return size > 250 and solve_in_passes > 0.4
+        if size < 900:
+            return False
+        if not self.penalty.gives_zeros and size > 2 * equations:
+            return True
+        # They converge quickly while the coefficients are far fewer than the equations.
+        passes = 0.3 if 5 * size < equations else 4.0
+        return solve_in_passes > passes * (4 if self.problem.family.is_quadratic else 1)
 
     def solve(self, alphas: Array, anchor: Array, anchor_gradient: Array, start: Array) -> Solved:
         """Solve at least the first alpha. `start` is a nearby solution; the anchors guess at each lane's."""

@@ -162,8 +162,9 @@ class RowProblem(Problem):
         design, k = self.part(coordinates).design, self.n_outputs
         pairs = k if self.family.is_quadratic else k * (k + 1) / 2
         fill = len(coordinates) / (k * (design.n_columns + 1))
+        scans = 3 * design.entries * (design.is_sparse and k > 1)  # each pair of outputs reads all entries
         evaluation = k * (2 * design.entries + _LOSS_COST * design.n_rows)
-        return Costs(evaluation, pairs * design.gram_cost() * fill + evaluation / 2)
+        return Costs(evaluation, pairs * (design.gram_cost() * fill + scans) + evaluation / 2)
 
 
 class RowCurvature(Curvature):

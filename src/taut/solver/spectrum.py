@@ -21,7 +21,9 @@ class Spectrum:
         curvature = problem.curvature(self.coordinates, origin)
         linear = -problem.evaluate(self.coordinates, origin).gradient[0]
         self.dual = problem if isinstance(problem, RowProblem) and problem.n_rows < len(self.shrunk) else None
-        cross = curvature.gram(self.coordinates, self.free) if len(self.free) else origin[:0]
+        cross = 1.0 * (self.free[:, None] == np.arange(len(self.coordinates)))
+        if len(self.free):  # a product reads the columns in place, where a Gram matrix would copy them
+            cross = curvature.times(self.coordinates, cross)
         self.free_inverse = np.linalg.pinv(cross[:, self.free], 1e-13, hermitian=True)
         self.free_base, self.free_slope = (
             self.free_inverse @ linear[self.free],

@@ -4,24 +4,24 @@ from collections.abc import Callable
 
 import numpy as np
 
+from taut.kernels.vectors import add_multiples
 from taut.penalties.scaled import ScaledPenalty
 from taut.solver.problem import Curvature, Evaluation, Problem
 from taut.support.threads import stop_if_cancelled
 from taut.support.types import Array
+
+Operator = Callable[[Array], Array]
 
 _MOST_STEPS = 150
 _MOST_PRODUCTS = 300  # for one linear solve
 _MOST_HALVINGS = 12
 
 
-def conjugate_gradients(
-    times: Callable[[Array], Array], right: Array, inverse_diagonal: Array, reduction: Array | float
-) -> Array:
-    """Solve each lane until its residual has shrunk by `reduction`, where `inverse_diagonal` is not zero."""
+def conjugate_gradients(times: Operator, precondition: Operator, right: Array, goal: Array) -> Array:
+    """Solve each lane until its residual's preconditioned square is below `goal`."""
     solution, residual = np.zeros_like(right), right.copy()
-    direction = residual * inverse_diagonal
+    direction = precondition(residual)
     size = np.vecdot(residual, direction)
-    goal = size * reduction**2
     live = size > goal
     for _ in range(_MOST_PRODUCTS):
         if not live.any():
@@ -30,35 +30,43 @@ def conjugate_gradients(
         product = times(direction)
         bend = np.vecdot(direction, product)
         live &= bend > 0
-        length = np.where(live, size / bend, 0.0)[:, None]
-        solution += length * direction
-        residual -= length * product
-        preconditioned = residual * inverse_diagonal
-        size, before = np.vecdot(residual, preconditioned), size
+        add_multiples(solution, length := np.where(live, size / bend, 0.0), direction)
+        add_multiples(residual, -length, product)
+        following = precondition(residual)
+        size, before = np.vecdot(residual, following), size
         live &= size > goal
-        direction *= np.where(live, size / before, 0.0)[:, None]
-        direction += preconditioned
+        add_multiples(following, np.where(live, size / before, 0.0), direction)
+        direction = following
     return solution
 
 
-def penalized_product(
-    curvature: Curvature,
-    coordinates: Array,
-    penalty: ScaledPenalty,
-    alphas: Array,
-    coef: Array,
-    extra: Array | float = 0.0,
-) -> tuple[Callable[[Array], Array], Array]:
-    """The product with the objective's convex Hessian plus `extra`, and the diagonal added to the loss's."""
-    diagonal, inward = penalty.bend(alphas, coef)
-    diagonal = np.maximum(diagonal, 0.0) + extra
+class PenalizedHessian:
+    """The objective's Hessian at each lane, without any concave part. `diagonal` is the loss's."""
 
-    def times(direction: Array) -> Array:
-        product = curvature.times(coordinates, direction)
-        product += diagonal * direction
-        return product if inward is None else product - inward * penalty.group_sums(inward * direction)
+    def __init__(
+        self, curvature: Curvature, coordinates: Array, penalty: ScaledPenalty, alphas: Array, coef: Array,
+        diagonal: Array, damping: Array | float = 0.0,
+    ) -> None:  # fmt: skip
+        self.curvature, self.coordinates, self.penalty = curvature, coordinates, penalty
+        added, self.inward = penalty.bend(alphas, coef)
+        self.added = np.maximum(added, 0.0) + damping * diagonal
+        self.diagonal = diagonal + self.added
 
-    return times, diagonal
+    def times(self, direction: Array) -> Array:
+        product = self.curvature.times(self.coordinates, direction)
+        product += self.added * direction
+        if self.inward is not None:
+            product -= self.inward * self.penalty.group_sums(self.inward * direction)
+        return product
+
+    def preconditioner(self, movable: Array | bool = True) -> Operator:
+        """The inverse of the diagonal and, exactly, of each group's term: a small group bends very sharply."""
+        inverse = movable / self.diagonal
+        if self.inward is None:
+            return lambda residual: residual * inverse
+        radial = self.inward * inverse
+        gain = radial / np.maximum(1 - self.penalty.group_sums(self.inward * radial), 1e-12)
+        return lambda residual: residual * inverse + gain * self.penalty.group_sums(radial * residual)
 
 
 class _Descent:
@@ -113,7 +121,7 @@ def truncated_newton(
 ) -> tuple[Array, Evaluation, Array]:  # fmt: skip
     """Descend from `coef` on all lanes together. Returns solutions, evaluation and certificates."""
     lanes = _Descent(problem, coordinates, penalty, alphas, coef, floor)
-    damping, prox_length = np.full(len(alphas), 1e-3), np.ones(len(alphas))
+    damping, prox_length, taken = np.full(len(alphas), 1e-3), np.full(len(alphas), 0.2), np.ones(len(alphas))
     for count in range(_MOST_STEPS):
         pending = lanes.kkt > 0.9 * tol
         if not pending.any():
@@ -121,9 +129,11 @@ def truncated_newton(
         if count < 2 or count % 4 == 0:
             middle = lanes.coef[None, len(alphas) // 2]
             diagonal = problem.curvature(coordinates, middle).diagonal(coordinates) + 1e-10 * typical
-        if not penalty.is_piecewise_quadratic:  # only a proximal step finds what enters
-            taken = lanes.search(_proximal_steps(lanes, diagonal), prox_length, pending)
-            prox_length = np.clip(2 * taken, 1e-6, 1.0)
+        # Only a proximal step finds what enters, and it always descends where Newton's has failed.
+        stuck = pending & ((taken < 1) | ((lanes.coef == 0) & (lanes.residual != 0)).any(axis=1))
+        if stuck.any() and not penalty.is_piecewise_quadratic:
+            taken = lanes.search(_proximal_steps(lanes, diagonal), prox_length, stuck)
+            prox_length[stuck] = np.clip(1.5 * taken[stuck], 1e-6, 1.0)
         reduction = np.where(pending, np.clip(0.3 * tol / lanes.kkt, 0.1 if count < 2 else 0.03, 0.5), 1.0)
         taken = lanes.search(
             _newton_steps(lanes, diagonal, damping, reduction), np.ones(len(alphas)), pending
@@ -142,20 +152,18 @@ def _newton_steps(
     """Newton's direction on what can move, solved again without what it drives past a kink."""
     penalty, start, residual = lanes.penalty, lanes.coef.copy(), lanes.residual.copy()
     curvature = lanes.problem.curvature(lanes.coordinates, start)
-    times, added = penalized_product(
-        curvature, lanes.coordinates, penalty, lanes.alphas, start, damping[:, None] * diagonal
+    hessian = PenalizedHessian(
+        curvature, lanes.coordinates, penalty, lanes.alphas, start, diagonal, damping[:, None]
     )
-    inverse = penalty.movable(start, residual) / (diagonal + added)
-    step, right = np.zeros_like(start), -residual
-    initial = np.vecdot(right**2, inverse)
+    movable, step, right = penalty.movable(start, residual), np.zeros_like(start), -residual
+    goal = reduction**2 * np.vecdot(right, hessian.preconditioner(movable)(right))
     for _ in range(4):
-        still = reduction * np.sqrt(initial / np.maximum(np.vecdot(right**2, inverse), 1e-300))
-        step += conjugate_gradients(times, right, inverse, still)
+        step += conjugate_gradients(hessian.times, hessian.preconditioner(movable), right, goal)
         unclipped = start + step
         clipped = penalty.project(start, residual, unclipped)
         stopped = clipped != unclipped
         if not stopped.any():
             break
-        inverse, step = inverse * ~stopped, clipped - start
-        right = -residual - times(step)
+        movable, step = movable & ~stopped, clipped - start
+        right = -residual - hessian.times(step)
     return lambda lengths: penalty.project(start, residual, start + lengths * step)
