@@ -149,6 +149,9 @@ def test_only_an_unpenalized_fit_has_standard_errors(run, frame):
     errors = run(f"{FIT} --target y --drop city --penalty none").record["standard_errors"]
     np.testing.assert_allclose(list(errors.values()), np.sqrt(variance * np.diag(np.linalg.inv(X.T @ X))))
     assert run(f"{FIT} --target y").record["standard_errors"] is None
+    with_levels = run(f"{FIT} --target y --penalty none").record["standard_errors"]
+    assert len(with_levels) == 3 + frame["city"].n_unique()
+    assert min(with_levels.values()) > 0
 
 
 def test_a_budget_bounds_the_coefficients(run, frame):

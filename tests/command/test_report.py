@@ -35,7 +35,7 @@ class Page(HTMLParser):
     [
         ("y", "--target y", "z goes with lower y", "actual y"),
         ("y", "--target y --alpha 100", "uses none of the 6 features", "held out ± 1 SE"),
-        ("y years", "--target y,years --penalty none", "uses all 6 features", "actual years"),
+        ("y years", "--target y,years --penalty none", "uses all 5 features", "actual years"),
         ("years", "--target years", "No signal was found", "actual years"),
         ("size", "--target size", "named the right class", "actual share right"),
         (

@@ -113,10 +113,13 @@ def test_wide_ridge_is_scored_on_its_square_equivalent(family, name, monkeypatch
 
 
 def test_leave_one_out_takes_a_metric():
-    X, y, _ = regression(40, 4)
-    path = taut.fit_path(X, y + 100, penalty="ridge", alphas=3, standardize=False)
-    found, truth = path.criterion("loo", "mae"), refits(path, X, y + 100, "mae")
-    assert_allclose([found.mean, found.train], [truth.mean, truth.train])
+    X, y, rng = regression(40, 4)
+    offset = 30 * rng.random(40)
+    target = y + 100 + offset
+    path = taut.fit_path(X, target, penalty="ridge", alphas=3, standardize=False, offset=offset)
+    for metric in ("mae", lambda y, predicted: np.mean(abs(predicted / y - 1))):
+        found, truth = path.criterion("loo", metric), refits(path, X, target, metric, offset=offset)
+        assert_allclose([found.mean, found.train], [truth.mean, truth.train])
     ranked = taut.fit_path(X, y > 1, "binomial", "ridge", [0.01]).criterion("loo", "auc")
     assert 0.8 < ranked.mean[0] < ranked.train[0]
 

@@ -84,8 +84,8 @@ def test_what_the_data_cannot_tell_has_no_standard_error():
     plain = taut.fit_path(frame, Y, penalty="none", encoding=taut.Encoding(reference=True))[0]
     assert_allclose(all_errors(full), [np.nan, all_errors(plain)[1], *[np.nan] * 4])
     assert_allclose(full.predict_interval(frame), plain.predict_interval(frame))
-    assert "reference=True" in repr(full)
-    assert "reference=True" not in repr(plain)
+    assert "reference level" in repr(full)
+    assert "reference level" not in repr(plain)
 
 
 @pytest.mark.parametrize("standardize", [True, False])

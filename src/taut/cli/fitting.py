@@ -1,6 +1,6 @@
 """From a dataset to a chosen linear model, and to an honest measure of its error."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +29,9 @@ def fit_dataset(
     costs = model.costs(list(map(str, np.unique(_seen(data))))) if model.cost else None
     arguments |= {"sample_weight": data.weights, "offset": data.offset, "strata": data.strata}
     arguments |= {"encoding": data.encoding, "n_jobs": validation.jobs}
+    if arguments["penalty"].name == "none" and data.encoding and not (model.no_intercept or model.bounds):
+        # With a column for every level, no level's coefficient would be determined.
+        arguments["encoding"] = replace(data.encoding, reference=True)
     splitting = {
         "cv": validation.cv(_default_folds(data)),
         "groups": data.groups,
@@ -56,7 +59,7 @@ def fit_dataset(
         chosen_by=validation.rule if strength == "cv" else strength if isinstance(strength, str) else "user",
         targets=data.targets,
         reason="as asked" if model.family else data.reason,
-        notes=[*data.notes, *(solution.schema.notes if solution.schema else ())],
+        notes=[*data.notes, *(solution.schema.notes if solution.schema else ()), *solution.notes],
         roles=data.roles,
         costs=costs,
     )

@@ -133,7 +133,7 @@ def _bic(path: Path) -> Array:
     if path.family.couples_rows:  # a partial likelihood has a term for each event
         assert isinstance(path.data, InMemory)
         y, weights, *_ = path.data.rows
-        size = y[:, 1] @ (weights if path.data.weight_total[1] else weights > 0)
+        size = float(y[:, 1] @ (weights if path.data.weight_total[1] else weights > 0))
     return _penalized_deviance(path, np.log(size))
 
 

@@ -12,6 +12,7 @@ from taut.linear.likelihood import undercounts
 from taut.linear.memory import InMemory
 from taut.linear.path import Path
 from taut.linear.scoring import predictions_of, score_rows
+from taut.linear.validation import is_deviance
 from taut.selection import Metric, Predictions, resolve_metric
 from taut.solver.leave_one_out import exact_for_ridge, in_use, one_newton_step
 from taut.solver.narrow import narrowed
@@ -22,7 +23,8 @@ from taut.support.progress import task
 from taut.support.threads import parallel_map
 from taut.support.types import Array
 
-_MOST_PREDICTIONS = 1 << 23  # held at once
+_MOST_HELD, _MOST_SCORED = 1 << 23, 1 << 16  # predictions at once; the second keeps them in the cache
+_MOST_LEVERAGES = 50_000_000
 _MOST_REFITS = 300
 
 
@@ -35,16 +37,17 @@ def leave_one_out(path: Path, metric: Any) -> tuple[Metric, Array, Array, Array]
     lanes, scores = np.flatnonzero(~is_saturated(path)), np.full((2, len(path)), np.nan)
     if solver.spectrum is None and len(lanes):
         require_room(max(len(in_use(solver, fits.pick(np.array([i])))[0]) for i in lanes), "loo")
-    is_loss = metric.name == "deviance" and metric.of_rows is not None
+    is_loss = is_deviance(metric, path.family)
     train = 2 * path.fits.loss
     if not is_loss:
-        train = score_rows(rows.design, data.rows, path.family, fits, data.y_shift, metric, False).value
-    step = max(_MOST_PREDICTIONS // (data.n_rows * rows.n_outputs), 1)
+        train = score_rows(
+            rows.design, data.scored_rows, path.family, fits, data.y_shift, metric, False
+        ).value
+    step, few = (max(most // (data.n_rows * rows.n_outputs), 1) for most in (_MOST_HELD, _MOST_SCORED))
     with task("Leaving out each row", len(lanes)) as advance:
         for some in (lanes[start : start + step] for start in range(0, len(lanes), step)):
             eta = _held_out(solver, data, rows, fits.pick(some), advance)
-            for start in range(0, len(some), 8):  # few enough to stay in the cache
-                block = slice(start, start + 8)
+            for block in (slice(start, start + few) for start in range(0, len(some), few)):
                 scores[:, some[block]] = _score(data, rows, eta[block], metric, is_loss)
     return metric, scores[0], scores[1], train
 
@@ -60,6 +63,8 @@ def _checked(path: Path) -> InMemory:
         )
     elif path.fitter.training.problem.n_rows < 3:
         reason = "at least 3 rows"
+    elif path.n_rows * path.data.rows.n_outputs**2 > _MOST_LEVERAGES:
+        reason = f"rows times outputs squared to be at most {_MOST_LEVERAGES:,}"
     elif path.classes is not None and np.bincount(path.data.rows.y, path.data.rows.weights > 0).min() < 2:
         raise ValueError("loo needs two rows of every class. Merge or drop so rare a class.")
     else:
@@ -102,8 +107,9 @@ def _held_out(
         certificates.append(np.array([found.alphas, found.kkt]))
 
     certificates = [np.empty((2, 0))]
-    parallel_map(refit, alone)
-    warn_if_missed(*np.hstack(certificates), solver.target.tol, " with a row left out")
+    parallel_map(refit, alone.tolist())
+    solved, kkt = np.hstack(certificates)
+    warn_if_missed(solved, kkt, solver.target.tol, " with a row left out")
     return eta
 
 
@@ -112,7 +118,9 @@ def _score(
 ) -> tuple[Array, Array]:
     """As for cross-validation with a fold for each row, where the metric is a mean over rows."""
     family, weights = rows.family, rows.weights
-    y = data.rows.y + data.y_shift if family.is_location else data.rows.y
+    y, _, offset, _ = data.scored_rows
+    if family.is_location and not is_loss:  # it was fitted with its offset and level taken from y
+        y, eta = y + data.y_shift, eta if offset is None else eta + offset.T
     if is_loss:
         predictions = Predictions(deviance=2 * family.loss(rows.target, eta))
     else:

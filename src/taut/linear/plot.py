@@ -52,7 +52,7 @@ def plot_path(path: "Path", ax: "Axes | None", x: str, standardized: bool, outpu
         if positions[-1] > 0:
             ax.set_xscale("log")
         else:
-            ax.set_xscale("symlog", linthresh=positions[positions > 0].min())
+            ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(positions[positions > 0].min())))
         ax.xaxis.set_inverted(True)
     ax.margins(x=0)
     ax.set(
@@ -89,6 +89,6 @@ def _name_line_ends(ax: "Axes", ends: Array, names: list[str], colours: list[str
             "relpos": (0, 0.5),
         }
         ax.annotate(
-            names[k], (1, ends[k]), (1.04, height), xycoords=("axes fraction", "data"), textcoords="axes fraction",
+            names[k], (1, ends[k]), (1.04, height), ("axes fraction", "data"), "axes fraction",
             color=colours[k], va="center", fontsize="small", arrowprops=leader,
         )  # fmt: skip

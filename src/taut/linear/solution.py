@@ -1,11 +1,12 @@
 """One fitted linear model."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from taut.families import Family
+from taut.linear.inputs import is_lazy
 from taut.linear.prediction import new_rows, predict
 from taut.linear.uncertainty import Uncertainty
 from taut.penalties import Penalty, Ridge
@@ -20,10 +21,6 @@ if TYPE_CHECKING:
     from taut.tables import Schema
 
 _MOST_SHOWN, _MOST_NOTES = 30, 8
-UNIDENTIFIED = (
-    "A standard error is missing where other columns can stand in for that one, as they can for a category "
-    "with a column for every level."
-)
 
 
 def names_of(schema: "Schema | None", n_columns: int) -> tuple[str, ...]:
@@ -74,16 +71,10 @@ class Solution(Summarized):
     def predict(self, X: Any, kind: str = "response", offset: Any = None) -> Array:
         """The mean, probability or relative risk of each row; for `kind="link"`, the linear predictor."""
         n_columns = self.coef.shape[-1]
-        return predict(self._model, n_columns, self.family, self.schema, self.has_offset, X, kind, offset)[
-            :, 0
-        ]
-
-    @property
-    def _model(self) -> Coefficients:
-        n_columns = self.coef.shape[-1]
-        return Coefficients(
+        model = Coefficients(
             np.arange(n_columns), self.coef.reshape(1, -1, n_columns), np.reshape(self.intercept, (1, -1))
         )
+        return predict(model, n_columns, self.family, self.schema, self.has_offset, X, kind, offset)[:, 0]
 
     @property
     def noise_precision(self) -> Any:
@@ -105,11 +96,11 @@ class Solution(Summarized):
                 "There are no predictive intervals, since the residuals do not tell the noise: the fit is "
                 "saturated, or chose among more columns than rows without shrinking them. Cross-validate."
             )
-        n_columns = self.coef.shape[-1]
-        matrix = new_rows(X, np.flatnonzero(np.atleast_2d(self.coef).any(axis=0)), n_columns, self.schema)
-        mean = predict(self._model, n_columns, self.family, None, self.has_offset, matrix, "link", offset)[
-            :, 0
-        ]
+        if is_lazy(X):
+            raise ValueError("Predictive intervals need X in memory. Compute a partition at a time.")
+        used = np.flatnonzero(np.atleast_2d(self.coef).any(axis=0))
+        matrix = new_rows(X, used, self.coef.shape[-1], self.schema)
+        mean = replace(self, schema=None).predict(matrix, offset=offset)
         half = self.uncertainty.half_width(matrix, level).reshape(mean.shape)
         return mean - half, mean + half
 
@@ -175,22 +166,26 @@ class Solution(Summarized):
             f"{len(used)} of {len(names)} columns, "
             f"{self.deviance_explained:.1%} of the deviance explained, certificate {self.kkt:.1e}",
             *notes_of(self.schema),
+            *self.notes,
         ]
         shown = used[
             np.argsort(-np.abs(coef[:, used]).max(axis=0) * self.column_sd[used], kind="stable")[:_MOST_SHOWN]
         ]
-        if self.has_unidentified:
-            lines.append(UNIDENTIFIED + " Encoding(reference=True) leaves one level out." * bool(self.schema))
         if len(shown) < len(used):
             lines.append(f"The {len(shown)} with the largest effect:")
         outputs = [f"y{k}" for k in range(len(coef))] if self.classes is None else self.classes.tolist()
         return self.table(lines, {j: names[j] for j in shown}, outputs)
 
     @property
-    def has_unidentified(self) -> bool:
-        """Whether some coefficient in use lacks the standard error that the others have."""
+    def notes(self) -> list[str]:
+        """On standard errors that are missing."""
         errors = self.uncertainty.standard_errors
-        return errors is not None and bool(np.isnan(errors[:, :-1][np.atleast_2d(self.coef) != 0]).any())
+        if errors is None or not np.isnan(errors[:, :-1][np.atleast_2d(self.coef) != 0]).any():
+            return []
+        return [
+            "A standard error is missing where other columns can stand in for that one, as they can when a "
+            "category has no reference level."
+        ]
 
     def table(self, lines: list[str], shown: dict[int, str], outputs: list[Any]) -> Summary:
         """`lines` above the intercept and the columns `shown`, with standard errors where there are any."""

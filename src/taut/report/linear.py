@@ -47,17 +47,6 @@ class LinearResult:
             np.argsort(-np.abs(self.coef[:, used]).max(axis=0) * self.solution.column_sd[used], kind="stable")
         ]
 
-    @cached_property
-    def standard_errors(self) -> dict[str, float] | None:
-        """Only an unpenalized likelihood has honest ones."""
-        if self.solution.alpha or len(self.coef) > 1:
-            return None
-        try:
-            intercept, coef = self.solution.standard_errors()
-        except ValueError:
-            return None
-        return {"(intercept)": intercept, **dict(zip(self.solution.feature_names, coef, strict=True))}
-
     @property
     def outputs(self) -> list[str]:
         """A name for each row of `coef`, where there are several."""
@@ -147,12 +136,7 @@ class LinearResult:
         lines += ["", f"Coefficients, in the columns' own units, add to {self.scale}:"]
         if len(shown) < len(self.ranked):
             lines[-1] = lines[-1][:-1] + f". The {len(shown)} strongest (--json has all):"
-        rows = [("(intercept)", *np.atleast_1d(solution.intercept))] if solution.family.has_intercept else []
-        rows += [(self.name(j), *self.coef[:, j]) for j in shown]
-        header = ("", *(["coefficient"] if len(self.coef) == 1 else self.outputs))
-        if errors := self.standard_errors:
-            header, rows = (*header, "SE"), [(*row, errors[row[0]]) for row in rows]
-        return Summary(lines, header, rows)
+        return solution.table(lines, {j: self.name(j) for j in shown}, self.outputs)
 
     def record(self) -> dict[str, Any]:
         solution = self.solution
@@ -163,7 +147,7 @@ class LinearResult:
         assessed = ["error", "se", "baseline"] + ["train_error"] * self.has_training_score
         # svmlight may number its columns in the millions, with most of them absent.
         columns = np.sort(self.ranked) if solution.schema is None else np.arange(self.coef.shape[1])
-        values = self.coef[:, columns].T.tolist()
+        values, errors = self.coef[:, columns].T.tolist(), solution.uncertainty.standard_errors
         return {
             "family": solution.family.name,
             "family_reason": self.reason,
@@ -189,7 +173,12 @@ class LinearResult:
             "coefficients": {self.name(j): by_output(row) for j, row in zip(columns, values, strict=True)},
             "curve": self.curve
             and {"alpha": self.curve.values, "mean": self.curve.mean, "se": self.curve.se},
-            "standard_errors": self.standard_errors,
+            "standard_errors": None
+            if errors is None
+            else {
+                "(intercept)": by_output(errors[:, -1]),
+                **{self.name(j): by_output(errors[:, j]) for j in columns},
+            },
             "notes": self.notes,
         }
 
