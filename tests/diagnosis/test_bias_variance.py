@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.linear_model import Lasso, Ridge
+from sklearn.linear_model import Lasso, Ridge, RidgeCV
 from sklearn.tree import DecisionTreeClassifier
 
 import taut
@@ -99,6 +99,13 @@ def test_whole_groups_are_resampled():
     means, groups = np.random.default_rng(0).normal(size=40), np.arange(200) // 5
     found = taut.bias_variance(DummyRegressor(), (np.zeros((200, 1)), means[groups]), 400, groups=groups)
     assert found.variance == pytest.approx(means.var() / 40, rel=0.2)
+
+
+@pytest.mark.parametrize("model", [RidgeCV(np.geomspace(1e-2, 1e5, 15)), taut.PenalizedRegressor(alphas=20)])
+def test_copies_of_a_row_do_not_fool_a_models_own_tuning(model):
+    rng = np.random.default_rng(0)
+    found = taut.bias_variance(model, (rng.normal(size=(60, 40)), rng.normal(size=60)), 20)
+    assert found.variance < 0.15  # with copies on both sides of its splits, RidgeCV has 0.32
 
 
 def test_zero_one_loss_adds_up():

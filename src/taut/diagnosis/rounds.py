@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
+from sklearn.utils.validation import has_fit_parameter
 
 from taut.diagnosis.decomposition import Decomposition, Tally, Targets, decomposed
 from taut.diagnosis.held_out import repeatable
@@ -18,6 +19,7 @@ from taut.support.progress import task
 from taut.support.threads import stop_if_cancelled, threads
 from taut.support.types import Array
 from taut.tuning import Knob, Rows, find_knob, fit_on, predictions_of, spread_work
+from taut.tuning.fitting import last_step
 
 _BATCHES = 40  # of rounds, for the standard errors
 _SMALL_TABLE = 50_000  # entries: a fit to fewer is mostly Python, which threads only slow
@@ -66,9 +68,8 @@ def bias_variance(
             raise ValueError("noise_sd, sample_weight and groups are for real data, not for a Simulation.")
         world = _Simulated(source, metric, n_test, rng)
     elif isinstance(source, tuple | list) and len(source) == 2:
-        world = _Resampled(
-            Rows.of(estimator, source[0], source[1], sample_weight, groups), metric, n_test, rng
-        )
+        rows = Rows.of(estimator, source[0], source[1], sample_weight, groups)
+        world = _Resampled(rows, metric, n_test, rng, _tunes_with_weights(last_step(estimator)))
     else:
         raise ValueError(f"source must be (X, y) or a taut.Simulation, not {type(source).__name__}.")
     noise = _given_noise(noise_sd, metric, world.test.target)
@@ -97,6 +98,11 @@ def _given_noise(noise_sd: float | None, metric: str, target: Array) -> float | 
         raise ValueError("noise_sd is for a numeric y. The noise of classes needs a Simulation.")
     require_between(noise_sd, 0, np.finfo(float).max ** 0.5, "noise_sd")
     return noise_sd**2 * target.shape[1]
+
+
+def _tunes_with_weights(model: Any) -> bool:
+    """Its own splits could part the copies of a row, so it gets them as one row of more weight."""
+    return "cv" in model.get_params(deep=False) and has_fit_parameter(model, "sample_weight")
 
 
 def _unseeded(estimator: Any) -> list[str]:
@@ -140,7 +146,8 @@ def _as_table(X: Any) -> Any:
 
 
 class _Resampled:
-    def __init__(self, rows: Rows, metric: str, n_test: int, rng: np.random.Generator) -> None:
+    def __init__(self, rows: Rows, metric: str, n_test: int, rng: np.random.Generator, weigh: bool) -> None:
+        self.weigh = weigh
         rows = rows if rows.weights is None else rows.take(np.flatnonzero(rows.weights))
         self.unit = (
             np.arange(len(rows))
@@ -170,11 +177,12 @@ class _Resampled:
         drawn = members[(sizes.cumsum() - sizes)[own] + (rng.random(len(own)) * sizes[own]).astype(np.intp)]
         copies = np.bincount(drawn, minlength=len(own))[self.unit]
         places = np.flatnonzero(copies[self.tested] == 0)
-        return (
-            self.rows.take(np.repeat(np.arange(len(copies)), copies)),
-            self.rows.take(self.tested[places]),
-            places,
+        train = self.rows.take(
+            np.flatnonzero(copies) if self.weigh else np.repeat(np.arange(len(copies)), copies)
         )
+        if self.weigh:
+            train.weights = copies[train.index] * (1.0 if train.weights is None else train.weights)
+        return train, self.rows.take(self.tested[places]), places
 
 
 @dataclass(frozen=True)
