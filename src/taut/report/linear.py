@@ -52,7 +52,7 @@ class LinearResult:
         """A name for each row of `coef`, where there are several."""
         return self.targets if self.solution.classes is None else list(map(str, self.solution.classes))
 
-    def name(self, column: int) -> str:
+    def name(self, column: int | np.integer) -> str:
         return f"x{column}" if self.solution.schema is None else self.solution.schema.feature_names[column]
 
     @property
