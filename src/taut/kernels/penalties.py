@@ -163,14 +163,15 @@ def values(shape: Numbers, table: Array, blocks: Array, alphas: Array, coef: Arr
 
 
 @kernel
-def bends(shape: Numbers, table: Array, alphas: Array, coef: Array, out: Array) -> None:
-    """The second derivatives of the part that is not grouped."""
+def derivatives(
+    shape: Numbers, table: Array, alphas: Array, coef: Array, slopes: Array, bends: Array
+) -> None:
+    """The first and second derivatives, in the size of each coefficient, of the part that is not grouped."""
     for lane in range(len(alphas)):
         for j in range(coef.shape[1]):
             unit = table[UNIT, j]
-            out[lane, j] = (
-                unit**2 * scalar(shape, alphas[lane] * table[FACTOR, j], unit * abs(coef[lane, j]))[2]
-            )
+            _, slope, bend = scalar(shape, alphas[lane] * table[FACTOR, j], unit * abs(coef[lane, j]))
+            slopes[lane, j], bends[lane, j] = unit * slope, unit**2 * bend
 
 
 @kernel

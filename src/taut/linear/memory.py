@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from taut.tables import EncodedTable
 
 # Centring on the fly loses this many times the rounding of a product; for sparse Gram matrices, its square.
-_FAR_FROM_ZERO = {False: 3e3, True: 1e2}
+_FAR_FROM_ZERO = {False: 3e3, True: 16.0}
 _LARGEST_MOMENTS = {False: 4000, True: 1200}  # coordinates, for dense and for sparse columns
 
 

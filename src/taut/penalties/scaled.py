@@ -90,10 +90,20 @@ class ScaledPenalty:
         kernels.group_sums(self.group, lanes, sums)
         return sums.reshape(values.shape)
 
+    def _derivatives(self, alphas: Array, coef: Array) -> tuple[Array, Array]:
+        slopes, bends = np.empty(coef.shape), np.empty(coef.shape)
+        kernels.derivatives(self.numbers, self.table, alphas, coef, slopes, bends)
+        return slopes, bends
+
+    def tangent(self, alpha: Array, coef: Array) -> "ScaledPenalty":
+        """The weighted lasso that touches a concave penalty from above at one lane's `coef`."""
+        table = self.table.copy()
+        table[FACTOR], table[UNIT] = self._derivatives(alpha, coef)[0][0] / alpha, 1.0
+        return ScaledPenalty(Shape(l1=1.0), table)
+
     def bend(self, alphas: Array, coef: Array) -> tuple[Array, Array | None]:
         """The second derivative away from kinks: diag(first), less outer(second) within each group."""
-        diagonal = np.empty(coef.shape)
-        kernels.bends(self.numbers, self.table, alphas, coef, diagonal)
+        diagonal = self._derivatives(alphas, coef)[1]
         if self.group is None:
             return diagonal, None
         metric = (self.factor * self.unit) ** 2

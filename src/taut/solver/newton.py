@@ -243,20 +243,22 @@ class Newton:
                 model = self._extended(coef[0])
             elif count == 0 or damping or kkt[0] > before * min(0.03 * (1 + self.gram_in_passes), 0.3):
                 model = self._refresh(coef[0], damping)
-            trial = coef.copy()
-            model.minimize(alpha, np.clip(kkt * 1e-4, tol / 100, 1e-2), coef, now.gradient, trial)
-            step, before = self._line_search(alpha, coef, trial, objective, kkt[0]), kkt[0]
+            slack, before = np.clip(kkt * 1e-4, tol / 100, 1e-2), kkt[0]
+            model.minimize(alpha, slack, coef, now.gradient, trial := coef.copy())
+            step = self._line_search(alpha, coef, trial, objective, before)
+            if not penalty.is_convex and (step is None or step[0] < 1):
+                # A flat loss invites jumps that its quadratic cannot vouch for. The penalty's tangent makes none.
+                tangent = quadratic(self.coordinates, model.gram, penalty.tangent(alpha, coef), floor)
+                tangent.minimize(alpha, np.full(1, tol / 100), coef, now.gradient, trial := coef.copy())
+                step = self._line_search(alpha, coef, trial, objective, before)
             if step is None:
                 damping, stalls, self.rough = max(100 * damping, 1e-8), stalls + 1, False
                 continue
             length, coef, now, lower = step
             damping = max(damping / length, 1e-8) if length < 0.1 else damping / 10 * (damping > 1e-8)
             gained = objective - lower > 1e-13 * abs(objective)
-            stalls = (
-                0
-                if gained or penalty.residual(alpha, floor, coef, now.gradient)[1][0] < 0.7 * before
-                else stalls + 1
-            )
+            gained |= penalty.residual(alpha, floor, coef, now.gradient)[1][0] < 0.7 * before
+            stalls = 0 if gained else stalls + 1
             objective = lower
         if damping:
             self.model = None
@@ -276,9 +278,10 @@ class Newton:
             best = int(np.argmin(np.where(np.isfinite(values + errors), values, np.inf)))
             # Near the solution the gain is below the objective's rounding, and only the gradient shows it.
             rounding = (1e-9 if errors[best] < kkt / 2 else 1e-15) * abs(objective)
-            if np.isfinite(errors[best]) and (
-                values[best] <= objective + rounding or errors[best] < kkt / 1e3
-            ):
+            is_better = values[best] <= objective + rounding or (
+                self.penalty.is_convex and errors[best] < kkt / 1e3
+            )
+            if is_better and np.isfinite(errors[best]):
                 lane = slice(best, best + 1)
                 return lengths[best], points[lane], Evaluation(gradient[lane], loss[lane]), values[best]
         return None

@@ -41,16 +41,17 @@ def conjugate_gradients(times: Operator, precondition: Operator, right: Array, g
 
 
 class PenalizedHessian:
-    """The objective's Hessian at each lane, without any concave part. `diagonal` is the loss's."""
+    """The objective's Hessian at each lane, with the share `concave` of its concave part. `diagonal` is the loss's."""
 
     def __init__(
         self, curvature: Curvature, coordinates: Array, penalty: ScaledPenalty, alphas: Array, coef: Array,
-        diagonal: Array, damping: Array | float = 0.0,
+        diagonal: Array, damping: Array | float = 0.0, concave: Array | float = 0.0,
     ) -> None:  # fmt: skip
         self.curvature, self.coordinates, self.penalty = curvature, coordinates, penalty
         added, self.inward = penalty.bend(alphas, coef)
         self.added = np.maximum(added, 0.0) + damping * diagonal
         self.diagonal = diagonal + self.added
+        self.added += concave * np.minimum(added, 0.0)
 
     def times(self, direction: Array) -> Array:
         product = self.curvature.times(self.coordinates, direction)
@@ -135,8 +136,9 @@ def truncated_newton(
             taken = lanes.search(_proximal_steps(lanes, diagonal), prox_length, stuck)
             prox_length[stuck] = np.clip(1.5 * taken[stuck], 1e-6, 1.0)
         reduction = np.where(pending, np.clip(0.3 * tol / lanes.kkt, 0.1 if count < 2 else 0.03, 0.5), 1.0)
+        concave = (lanes.kkt < 0.1) * (count % 2)  # quick near a minimum, but only steps without it are safe
         taken = lanes.search(
-            _newton_steps(lanes, diagonal, damping, reduction), np.ones(len(alphas)), pending
+            _newton_steps(lanes, diagonal, damping, reduction, concave), np.ones(len(alphas)), pending
         )
         damping = np.where(taken == 1, damping / 10, np.maximum(damping * 10, 1e-3)).clip(1e-12, 1e6)
     return lanes.coef, Evaluation(lanes.gradient, lanes.loss), lanes.kkt
@@ -147,13 +149,20 @@ def _proximal_steps(lanes: _Descent, diagonal: Array) -> Callable[[Array], Array
 
 
 def _newton_steps(
-    lanes: _Descent, diagonal: Array, damping: Array, reduction: Array
+    lanes: _Descent, diagonal: Array, damping: Array, reduction: Array, concave: Array
 ) -> Callable[[Array], Array]:
     """Newton's direction on what can move, solved again without what it drives past a kink."""
     penalty, start, residual = lanes.penalty, lanes.coef.copy(), lanes.residual.copy()
     curvature = lanes.problem.curvature(lanes.coordinates, start)
     hessian = PenalizedHessian(
-        curvature, lanes.coordinates, penalty, lanes.alphas, start, diagonal, damping[:, None]
+        curvature,
+        lanes.coordinates,
+        penalty,
+        lanes.alphas,
+        start,
+        diagonal,
+        damping[:, None],
+        concave[:, None],
     )
     movable, step, right = penalty.movable(start, residual), np.zeros_like(start), -residual
     goal = reduction**2 * np.vecdot(right, hessian.preconditioner(movable)(right))
