@@ -61,7 +61,7 @@ def peak_memory(pids: list[int]) -> Iterator[list[float]]:
 
 
 def rows(n: int, p: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Columns whose neighbours have a correlation of 0.5, and a predictor of about unit SD from 30 of them."""
+    """Columns whose neighbours have a correlation of 0.5, and a linear predictor from 30 of them."""
     rng = np.random.default_rng(seed)
     X = (rng.random((p, n)) - 0.5) * 12**0.5
     for j in range(1, p):
@@ -87,12 +87,16 @@ def parquet_files(folder: Path, gigabytes: float) -> list[str]:
     return list(map(str, files))
 
 
-def read_and_multiply(files: list[str]) -> np.ndarray:
+def read_and_multiply(files: list[str], with_y: bool = False) -> np.ndarray:
+    """Dask copies a partition to select columns, so it is quicker `with_y`."""
+
     def gram(frame: pd.DataFrame) -> np.ndarray:
         X = frame.to_numpy()
         return X.T @ X
 
-    return dask.delayed(sum)(list(map(dask.delayed(gram), dd.read_parquet(files).to_delayed()))).compute()
+    frame = dd.read_parquet(files)
+    parts = (frame if with_y else frame.drop(columns="y")).simplify().to_delayed(optimize_graph=False)
+    return dask.delayed(sum)(list(map(dask.delayed(gram), parts))).compute()
 
 
 def cross_validate(files: list[str]) -> taut.Curve:
@@ -107,29 +111,18 @@ def stream(folder: Path, gigabytes: float, repeats: int) -> None:
         cross_validate(files[:2]), read_and_multiply(files[:2])
 
         def line(some: list[str]) -> list[object]:
-            calls = {"floor": partial(read_and_multiply, some), "taut": partial(cross_validate, some)}
-            with peak_memory(pids) as peaks:
-                floor, ours = race(calls, repeats, budget=60).values()
-            assert ours.result.path.n_rows == len(some) * FILE_ROWS
-            times = floor.seconds, ours.seconds, ours.seconds / floor.seconds
-            return [
-                f"{ours.result.path.n_rows:,}",
-                *times,
-                max(peaks[1:]),
-                peaks[0],
-                ours.result.path.kkt.max(),
-            ]
+            def watched() -> tuple[taut.Curve, list[float]]:
+                with peak_memory(pids) as peaks:
+                    return cross_validate(some), peaks
 
-        header = (
-            "Rows",
-            "Read and X'X, s",
-            "10-fold CV, s",
-            "Ratio",
-            "Worker, MB",
-            "Driver, MB",
-            "Certificate",
-        )
-        print_table(header, map(line, (files[: len(files) // 10], files)))
+            floors = {str(with_y): partial(read_and_multiply, some, with_y) for with_y in (False, True)}
+            timings = race({"taut": watched, **floors}, repeats, budget=60)
+            curve, (driver, *workers) = timings["taut"].result
+            seconds = (timing.seconds for timing in timings.values())
+            return [f"{curve.path.n_rows:,}", *seconds, max(workers), driver, curve.path.kkt.max()]
+
+        header = "Rows", "10-fold CV, s", "Read X, X'X, s", "Read all, Gram, s", "Worker, MB", "Driver, MB"
+        print_table((*header, "Certificate"), map(line, (files[: len(files) // 10], files)))
 
 
 class Meter:

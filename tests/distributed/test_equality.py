@@ -91,10 +91,18 @@ def test_levels_and_gaps_that_the_first_rows_lack(monkeypatch):
     assert_same_curve(roles(lazy(frame)), roles(frame), l1_ratio=0.7)
 
 
-def test_several_responses_far_from_zero():
+@pytest.mark.parametrize("far", [0, 1e8])
+@pytest.mark.parametrize("order", "CF")
+def test_long_partitions_of_several_responses(order, far, monkeypatch):
+    monkeypatch.setattr("taut.distributed.survey._LONG_COLUMN", 2)
+    monkeypatch.setattr("taut.distributed.survey._SLICE_CELLS", 1000)
     X, y = arrays("gaussian")
-    X[:, 1], X[:, 2] = X[:, 1] + 1e8, 0.1
-    curve, _ = same(X, np.column_stack([y + 1e7, -y]))
+    X[:, 1], X[:, 2] = X[:, 1] + far, 0.1
+    X = np.asarray(X, order=order)
+    given = {"X": X, "y": np.column_stack([y + far / 10, -y]), "sample_weight": np.arange(N) % 3}
+    blocks, before = lazy(X).map_blocks(np.asarray, order=order), X.copy()
+    curve, _ = assert_same_curve(given | {"X": blocks}, given)
+    assert_array_equal(X, before)
     assert not curve.path.coef[:, :, 2].any()
 
 

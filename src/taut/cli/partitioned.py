@@ -32,9 +32,11 @@ _SAMPLE_CELLS, _FEWEST_SAMPLED = 2_000_000, 1000
 @contextmanager
 def connected(scheduler: str | None) -> Iterator[None]:
     """Without an address the work runs on threads of this process, and no socket is opened."""
-    with Client(scheduler) if scheduler else nullcontext() as client:
-        with dask.config.set({"scheduler": client or "threads", "dataframe.convert-string": False}):
-            yield
+    with (
+        Client(scheduler) if scheduler is not None else nullcontext() as client,
+        dask.config.set({"scheduler": client or "threads", "dataframe.convert-string": False}),
+    ):
+        yield
 
 
 class _Piece(NamedTuple):

@@ -1,6 +1,7 @@
 """One partition's rows, checked and encoded on the worker that has them."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -74,17 +75,44 @@ class Subset(NamedTuple):
     cells: tuple[int, ...]
 
 
+class Raw(NamedTuple):
+    """A partition's rows with their folds, before X is encoded."""
+
+    X: Any
+    rows: Rows
+    dealt: Array  # (dealings, rows): the cell of each
+
+    def slices(self, most_cells: int) -> "list[Raw]":
+        n_rows = len(self.rows.y)
+        count = min(-(-getattr(self.X, "size", 0) // most_cells), n_rows)
+        if count <= 1:
+            return [self]
+        X, edges = getattr(self.X, "iloc", self.X), np.linspace(0, n_rows, count + 1).astype(int)
+        return [Raw(X[a:b], self.rows.take(np.arange(a, b)), self.dealt[:, a:b]) for a, b in pairwise(edges)]
+
+
+def settle(schema: "Schema | None", keep_table: bool, _: int, raw: Raw | None) -> "Block | None":
+    """A block that is ready for repeated passes, and holds no more than they need."""
+    if raw is None:
+        return None
+    block = Block.of(raw, schema, [] if schema is None else [column.source for column in schema.columns])
+    return replace(
+        block, design=None, table=block.table if keep_table else None, columns=block.near_zero(None)
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Block:
     rows: Rows
-    dealt: Array  # (dealings, rows): the cell of each
+    dealt: Array
     design: Design | None
     schema: "Schema | None" = None
     table: dict[Source, Any] | None = None  # a frame's columns, while a fold may need them encoded its way
     columns: Columns | None = None  # `design` near zero, for repeated passes
 
     @classmethod
-    def of(cls, X: Any, rows: Rows, dealt: Array, schema: "Schema | None", sources: list[Source]) -> "Block":
+    def of(cls, raw: Raw, schema: "Schema | None", sources: list[Source]) -> "Block":
+        X, rows, dealt = raw
         if schema is None:
             return cls(rows, dealt, as_design(as_matrix(X)))
         block = cls(rows, dealt, None, schema, Table(X).read(sources))
@@ -96,7 +124,9 @@ class Block:
         return sizeof([*self.rows, self.dealt, self.table]) + (design.nbytes if design else 0)
 
     def within(self, subset: Subset) -> Array:
-        return np.isin(self.dealt[subset.dealing], subset.cells)
+        if len(subset.cells) == 1:
+            return self.dealt[subset.dealing] == subset.cells[0]
+        return np.bincount(subset.cells, minlength=256).astype(bool).take(self.dealt[subset.dealing])
 
     def encoded(self, fold: "Schema | None") -> Design:
         """In the columns of the whole table, with gaps filled as the `fold`'s own schema fills them."""

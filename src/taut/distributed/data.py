@@ -1,12 +1,11 @@
-"""Data in a Dask array or frame. Nothing is read until the folds are known, so that one pass can serve all."""
+"""Data in a Dask array or frame. Nothing is read until the folds are known, so one pass serves all."""
 
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from taut.distributed.blocks import Block, Labels
+from taut.distributed.blocks import Labels, Raw
 from taut.distributed.partitions import Aligned, Partitions
 from taut.distributed.problem import require_room
 from taut.distributed.splits import NO_SPLITS, Census, Dealer, make_splits
@@ -16,7 +15,6 @@ from taut.linear.data import Data, Validation
 from taut.penalties.scaled import ScaledPenalty
 from taut.solver.training import Training
 from taut.support.types import Array
-from taut.tables.cells import Source
 
 if TYPE_CHECKING:
     from taut.linear.settings import Settings
@@ -63,16 +61,12 @@ class PartitionedData(Data):
         return census
 
     @cached_property
-    def _sampled(self) -> "tuple[Plan, Schema] | tuple[None, None]":
-        if not self.is_frame:
-            return None, None
+    def guess(self) -> "tuple[Plan, Schema]":
+        """For a frame, what its first rows show."""
         from taut.distributed.frames import guess_schema
 
         lengths = self.census.counts.sum(axis=1)
         return guess_schema(self.aligned.X, self.labels(), lengths, self.width, self.encoding)
-
-    plan = property(lambda self: self._sampled[0])
-    guess = property(lambda self: self._sampled[1])
 
     @cached_property
     def classes(self) -> Array | None:
@@ -103,24 +97,19 @@ class PartitionedData(Data):
     def require_feasible(self, settings: "Settings", metric: "Metric | None" = None) -> None:
         if metric is not None and metric.of_rows is None:
             raise ValueError(
-                f"The metric {metric.name!r} needs all of a fold's predictions in one place. On Dask, use one "
-                "that is a mean over rows: deviance, mse, mae, error or brier."
+                f"The metric {metric.name!r} needs all of a fold's predictions in one place. On Dask, "
+                "use one that is a mean over rows: deviance, mse, mae, error or brier."
             )
         shapes = (one.shape for one in settings.penalty.candidates())
         if not all(shape.grouped or ScaledPenalty.plain(shape, 1).gives_zeros for shape in shapes):
-            width = len(self.guess.feature_names) if self.is_frame else self.width
+            width = len(self.guess[1].feature_names) if self.is_frame else self.width
             width = width if settings.factor is None else np.count_nonzero(settings.factor < np.inf)
             classes = self.classes if self.family.has_classes else None
             outputs = self.family.count_outputs(np.empty((0, self.n_responses)), classes)
             require_room((width + self.fit_intercept) * outputs)
 
-    def blocks(
-        self, labels: Partitions, deal: Dealer, schema: "Schema | None", keep_table: bool = True,
-        settled: bool = False,
-    ) -> Partitions:  # fmt: skip
-        sources = self.plan.sources if self.is_frame else []
-        read = partial(_block, self.family, self.classes, deal, schema, sources, keep_table, settled)
-        return self.aligned.X.map(read, labels)
+    def dealt(self, labels: Partitions, deal: Dealer) -> Partitions:
+        return self.aligned.X.map(partial(_dealt, self.family, self.classes, deal), labels)
 
     def _survey(self) -> PartitionedValidation:
         self._surveyed = self._surveyed or PartitionedValidation(self, NO_SPLITS, self.labels())
@@ -136,19 +125,11 @@ class PartitionedData(Data):
         return self._surveyed
 
 
-def _block(
-    family: Family, classes: Array | None, deal: Dealer, schema: "Schema | None", sources: list[Source],
-    keep_table: bool, settled: bool, index: int, X: Any, labels: Labels,
-) -> Block | None:  # fmt: skip
+def _dealt(
+    family: Family, classes: Array | None, deal: Dealer, index: int, X: Any, labels: Labels
+) -> Raw | None:
     X = labels.select(X)
-    if not len(labels.y):
-        return None
-    block = Block.of(X, labels.rows(family, classes), deal(index, labels), schema, sources)
-    if not settled:
-        return block
-    return replace(
-        block, design=None, table=block.table if keep_table else None, columns=block.near_zero(None)
-    )
+    return Raw(X, labels.rows(family, classes), deal(index, labels)) if len(labels.y) else None
 
 
 def _require_sum_over_rows(family: Family) -> None:

@@ -12,7 +12,8 @@ import dask.local
 import dask.threaded
 import numpy as np
 from dask.base import get_scheduler
-from dask.task_spec import DataNode, Task, TaskRef
+from dask.core import get_deps
+from dask.task_spec import Alias, DataNode, Task, TaskRef
 
 from taut.linear.inputs import is_lazy
 from taut.support.threads import free_threads, threads
@@ -23,6 +24,11 @@ _HELD_SHARE = 0.25  # of all memory; the rest is for the user's own data, and fo
 
 def scheduler() -> Any:
     return get_scheduler() or dask.threaded.get
+
+
+def _compute(graph: dict[Any, Any], keys: list[Any]) -> list[Any]:
+    get = scheduler()
+    return list(get(graph, keys, **({"num_workers": free_threads()} if get is dask.threaded.get else {})))
 
 
 def _call(function: Callable[..., Any], index: int, *pieces: Any) -> Any:
@@ -81,26 +87,38 @@ class Partitions:
             graph[key] = Task(key, _call, TaskRef(shared.keys[0]), index, *pieces)
         return Partitions(graph, keys)
 
+    def _fused(self) -> dict[Any, Any]:
+        """One task for all that only one partition needs. Apart, reads run ahead and fill the workers."""
+        (needs, users), graph, outputs = get_deps(self.graph), dict(self.graph), set(self.keys)
+        for key in self.keys:
+            inside, pending = {key}, list(needs[key])
+            while pending:
+                node = graph.get(other := pending.pop())
+                is_own = other not in outputs and other not in inside and users[other] <= inside
+                if is_own and isinstance(node, Task | Alias | DataNode) and not node.block_fusion:
+                    inside.add(other)
+                    pending += needs[other]
+            graph[key] = Task.fuse(*(graph.pop(other) for other in inside), key=key)
+        return graph
+
     def gather(self) -> list[Any]:
-        get = scheduler()
-        options = {"num_workers": free_threads()} if get is dask.threaded.get and free_threads() > 1 else {}
-        return list(get(self.graph, self.keys, **options))
+        return _compute(self._fused(), self.keys)
 
     def reduce(self, merge: Callable[[list[Any]], Any]) -> Any:
-        """Merge the pieces that are not `None` on the workers, in an order that no failure or delay changes."""
-        graph, keys = dict(self.graph), self.keys
+        """Merge the pieces that are not `None` on the workers, in an order that no failure changes."""
+        graph, keys = self._fused(), self.keys
         while len(keys) > 1:
             merged = _new_keys("merge", -(-len(keys) // _FAN_IN))
             for at, key in enumerate(merged):
                 graph[key] = Task(key, _merge, merge, *map(TaskRef, keys[at * _FAN_IN : (at + 1) * _FAN_IN]))
             keys = merged
-        return Partitions(graph, keys).gather()[0]
+        return _compute(graph, keys)[0]
 
     def together(self, function: Callable[..., Any], chosen: Iterable[int]) -> Any:
         """`function(*pieces)` of a few `chosen` partitions, on one worker."""
         [key] = _new_keys("together", 1)
         task = Task(key, function, *(TaskRef(self.keys[index]) for index in chosen))
-        return Partitions({**self.graph, key: task}, [key]).gather()[0]
+        return _compute({**self._fused(), key: task}, [key])[0]
 
     def held(self, nbytes: int) -> "Partitions":
         """These pieces computed once and kept, if they fit. A cluster remakes those that a worker loses."""
@@ -111,7 +129,7 @@ class Partitions:
         if isinstance(client := getattr(get, "__self__", None), Client):
             workers = client.scheduler_info(n_workers=-1)["workers"].values()
             if nbytes <= _HELD_SHARE * sum(worker["memory_limit"] or MEMORY_LIMIT for worker in workers):
-                futures = client.get(self.graph, self.keys, sync=False)
+                futures = client.get(self._fused(), self.keys, sync=False)
                 return Partitions(dict(zip(self.keys, futures, strict=True)), self.keys)
         elif get in (dask.threaded.get, dask.local.get_sync) and nbytes <= _HELD_SHARE * MEMORY_LIMIT:
             return Partitions.holding(self.gather())

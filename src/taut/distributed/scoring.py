@@ -17,7 +17,7 @@ from taut.support.types import Array
 
 @dataclass
 class _Sums:
-    """The rows take turns among some parts. Each part has a line: its weight, then each model's total loss."""
+    """Rows take turns among some parts. Each part has a line: its weight, then each model's total loss."""
 
     count: int
     lines: Array

@@ -15,6 +15,7 @@ from taut.selection.folds import deal_groups, holds_out, shuffled
 from taut.support.checks import require
 from taut.support.types import Array
 
+_CACHED_ROWS = 8000
 MOST_FOLDS = 200
 MOST_GROUPS = 5_000_000
 MOST_LISTED_ROWS = 20_000_000  # for splits that are lists of row numbers
@@ -141,8 +142,8 @@ def _by_shuffle(
     for code in np.flatnonzero(census.counts[index]):
         rows, start = np.flatnonzero(codes == code), int(totals[:code].sum())
         for place, seed in zip(places, seeds, strict=True):
-            ranks = before[code] + np.arange(len(rows))
-            place[rows] = start + shuffled(ranks, int(totals[code]), seed + start)
+            batches = np.array_split(before[code] + np.arange(len(rows)), len(rows) // _CACHED_ROWS + 1)
+            place[rows] = start + np.hstack([shuffled(b, int(totals[code]), seed + start) for b in batches])
     return (places % count if fraction is None else holds_out(places, fraction)).astype(np.uint8)
 
 

@@ -1,13 +1,15 @@
 """The first pass: sums over each fold's rows that merge stably. For least squares it is the only one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from taut.designs import Design
-from taut.distributed.blocks import Block, Subset
+from taut.designs import Design, as_design
+from taut.distributed.blocks import Block, Raw, Subset
 from taut.families import Family
+from taut.linear.memory import Columns
 from taut.solver.moments import Moments
 from taut.support.types import Array
 from taut.tables.cells import Source
@@ -16,6 +18,9 @@ from taut.tables.limits import MAX_LEVELS, require_at_most
 
 if TYPE_CHECKING:
     from taut.tables import Schema
+
+_LONG_COLUMN = 10_000
+_SLICE_CELLS = 1 << 22  # encoding and dealing copy the rows, so they take only this many at a time
 
 
 class Tally(NamedTuple):
@@ -59,6 +64,34 @@ def _mean(values: Array, shares: Array) -> Array:
     return values[0] + shares @ (values - values[0])
 
 
+def _split(design: Design, chosen: list[Array], store: Array) -> Iterable[Design]:
+    """Disjoint sets of rows. A frame is dealt out a column at a time, while that column is in the cache."""
+    if design.is_sparse or design.matrix.dtype != float or design.n_rows < _LONG_COLUMN or len(chosen) < 3:
+        return (design if len(rows) in (0, design.n_rows) else design.take_rows(rows) for rows in chosen)
+    matrix, width = design.matrix, design.n_columns
+    spaces = np.split(store, np.cumsum([len(rows) * width for rows in chosen]))[:-1]
+    pairs = list(zip(chosen, spaces, strict=True))
+    if matrix.flags.c_contiguous:
+        return (as_design(matrix.take(rows, 0, out.reshape(-1, width), "wrap")) for rows, out in pairs)
+    pairs = [(rows, out.reshape(width, -1)) for rows, out in pairs]
+    for at, column in enumerate(matrix.T):
+        for rows, out in pairs:
+            column.take(rows, out=out[at], mode="wrap")
+    return (as_design(out.T) for _, out in pairs)
+
+
+def _moments(columns: Columns, y: Array, weights: Array, store: Array) -> Moments:
+    """Of `y`, whose mean is zero. Rows that `_split` put in `store` are centred where they lie."""
+    design, _, mean, sd = columns
+    if design.is_sparse or not np.may_share_memory(matrix := design.matrix, store):
+        return Moments.of(design, y, weights, mean, sd)
+    roots = np.sqrt(weights / weights.sum())
+    matrix -= mean
+    matrix *= roots[:, None]
+    y, xx = y.reshape(len(y), -1).T * roots, np.pad(matrix.T @ matrix, (0, 1))
+    return Moments(len(roots), weights.sum(), mean, np.zeros(len(y)), xx, y @ matrix, np.vecdot(y, y))
+
+
 class Part(NamedTuple):
     """Rows to tally, and for a fold that fills gaps its own way, its number."""
 
@@ -90,19 +123,32 @@ class Survey(NamedTuple):
     n_classes: int
     with_moments: bool
     parts: list[Part]
-    schemas: "dict[int, Schema]"  # of the folds that `parts` name
+    schema: "Schema | None"
+    sources: list[Source]
+    schemas: "Mapping[Any, Schema]"  # of the folds that `parts` name
     profiled: dict[Subset | None, list[Source]]
 
-    def __call__(self, _: int, block: Block | None) -> Findings | None:
-        if block is None:
+    def __call__(self, _: int, raw: Raw | None) -> Findings | None:
+        if raw is None:
             return None
-        tallies, design, fold = {}, block.design, None
-        for part in self.parts:
-            if part.fold != fold:
-                design, fold = block.encoded(self.schemas.get(part.fold)), part.fold
-            tallies[part] = self._tally(block, design, block.within(part.rows))
+        try:
+            return Findings.merge([self._findings(some) for some in raw.slices(_SLICE_CELLS)])
+        except ValueError:
+            return self._findings(raw)  # fails again, with the row's number in the partition
+
+    def _findings(self, raw: Raw) -> Findings:
+        block = Block.of(raw, self.schema, self.sources)
+        tallies, counts = {}, block.rows.weights > 0
+        for _, together in groupby(self.parts, lambda part: (part.fold, part.rows.dealing)):
+            parts = list(together)
+            chosen = [np.flatnonzero(block.within(part.rows) & counts) for part in parts]
+            whole = block.encoded(self.schemas.get(parts[0].fold))
+            # Dask's workers return freed memory at once, and small arrays take far longer to get it back.
+            store = np.empty(0 if whole.is_sparse else whole.entries)
+            for part, rows, design in zip(parts, chosen, _split(whole, chosen, store), strict=True):
+                tallies[part] = self._tally(block, design, rows, store) if len(rows) else None
         profiles = {rows: self._profile(block, rows, sources) for rows, sources in self.profiled.items()}
-        nbytes = 24 * len(block.rows.y) + (design.nbytes if design else 0)
+        nbytes = 24 * len(block.rows.y) + (block.design.nbytes if block.design else 0)
         return Findings(nbytes * (2 if self.schemas else 1), tallies, profiles)
 
     def _profile(self, block: Block, rows: Subset | None, sources: list[Source]) -> Profile:
@@ -111,18 +157,14 @@ class Survey(NamedTuple):
             {source: table[source] for source in sources}, weights * block.within(rows) if rows else weights
         )
 
-    def _tally(self, block: Block, design: Any, within: Array) -> Tally | None:
-        chosen = np.flatnonzero(within & (block.rows.weights > 0))
-        if not len(chosen):
-            return None
+    def _tally(self, block: Block, design: Design, chosen: Array, store: Array) -> Tally:
         y, weights, offset, n_outputs = block.rows.take(chosen)
-        taken: Design = design if len(chosen) == design.n_rows else design.take_rows(chosen)
-        columns, shares = block.measured(taken, weights), weights / weights.sum()
+        columns, shares = block.measured(design, weights), weights / weights.sum()
         mean = columns.mean + columns.origin
         target = _mean(np.atleast_2d(self.family.target(y, weights, n_outputs)).T, shares)
         moments = None
         if self.with_moments:
-            moments = Moments.of(columns.design, y - target, weights, columns.mean, columns.sd)
+            moments = _moments(columns, y - target, weights, store)
             moments = moments._replace(x_mean=mean, y_mean=moments.y_mean + target)
         return Tally(
             len(y), weights.sum(), bool((weights == weights.round()).all()), mean, columns.sd**2, target,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from taut.distributed import robust
-from taut.distributed.blocks import Subset
+from taut.distributed.blocks import Subset, settle
 from taut.distributed.passes import LARGEST_RESULT, Passes
 from taut.distributed.problem import PartitionedProblem, View
 from taut.distributed.scoring import score_by_pass
@@ -32,17 +32,17 @@ class PartitionedValidation(Validation):
 
     def __init__(self, data: "PartitionedData", splits: Splits, labels: "Partitions") -> None:
         self.data, self.splits, self.n_folds = data, splits, len(splits.folds)
-        self._blocks = partial(data.blocks, labels, splits.deal)
+        self._raw = data.dealt(labels, splits.deal)
         self.schema: Schema | None = None
         self.refilling: dict[int, Schema] = {}  # folds that fill gaps with means of their own
         self.lacking: dict[int, Any] = {}  # for each fold, the columns that its rows would not have made
-        found = self._survey() if data.plan is None else self._survey_frame()
+        found = self._survey_frame() if data.is_frame else self._survey()
         self.tallies = found.tallies
         self.total = self._tally(splits.whole, None, "y")
-        blocks = self._blocks(self.schema, keep_table=bool(self.refilling), settled=True)
+        blocks = self._raw.map(partial(settle, self.schema, bool(self.refilling)))
         self.passes = Passes(blocks, found.nbytes, repeated=self.total.moments is None)
 
-    def _survey(self, profile: bool = False) -> Findings:
+    def _survey(self, profiled: dict[Any, Any] | None = None) -> Findings:
         data, schema, cells = self.data, self.schema, self.splits.cells
         width, parts = data.width if schema is None else len(schema.feature_names), list(map(Part, cells))
         apart = [Part(rows, fold) for fold in self.refilling for rows in self.splits.folds[fold]]
@@ -53,32 +53,30 @@ class PartitionedValidation(Validation):
             and 8 * len(parts if is_linear else parts + apart) * width**2 <= LARGEST_RESULT
         )
         parts += [] if with_moments and is_linear else apart
-        profiled: dict[Any, Any] = {}
-        if profile and data.plan and schema:
-            from taut.distributed.frames import relearned
-
-            profiled = {None: data.plan.sources} | dict.fromkeys(
-                cells if self.n_folds else (), relearned(schema)
-            )
-        n_classes = 0 if data.classes is None else len(data.classes)
+        profiled = profiled or {}
+        sources = profiled.get(None, [column.source for column in schema.columns] if schema else [])
         survey = Survey(
-            data.family, n_classes, with_moments, parts if width else [], self.refilling, profiled
-        )
-        return self._blocks(schema).map(survey).reduce(Findings.merge)
+            data.family, 0 if data.classes is None else len(data.classes), with_moments,
+            parts if width else [], schema, sources, self.refilling, profiled,
+        )  # fmt: skip
+        return self._raw.map(survey).reduce(Findings.merge)
 
     def _survey_frame(self) -> Findings:
         """One pass is enough if the first rows showed every level, and there are no gaps to fill."""
         from taut.distributed.frames import encodes_alike, fills, relearned
 
-        plan, surveyed = self.data.plan, self.data.guess
-        assert plan is not None and surveyed is not None  # noqa: PT018
-        self.schema = surveyed
-        found = self._survey(profile=True)
+        def with_profiles(schema: "Schema") -> Findings:
+            self.schema, sources = schema, relearned(schema)
+            cells = self.splits.cells if self.n_folds and sources else []
+            return self._survey({None: plan.sources, **dict.fromkeys(cells, sources)})
+
+        plan, surveyed = self.data.guess
+        found = with_profiles(surveyed)
         self.schema = schema = learn(plan, found.profiles[None])
         if not schema.columns:
             raise ValueError(" ".join(["The table has no column to predict from.", *schema.notes]))
         if self.n_folds and not {*relearned(schema)} <= {*relearned(surveyed)}:
-            found, surveyed = self._survey(profile=True), schema
+            found, surveyed = with_profiles(schema), schema
         for fold, ((dealing, cells), _) in enumerate(self.splits.folds if relearned(schema) else ()):
             profile = merge(found.profiles[Subset(dealing, (cell,))] for cell in cells)
             own = learn(plan, found.profiles[None] | profile)

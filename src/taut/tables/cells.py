@@ -113,13 +113,14 @@ class Table:
         if not places:
             return np.empty((self.n_rows, 0))
         if self.is_pandas:
-            block = self.native.take(places, axis=1)
+            is_all = places == list(range(len(self.places)))
+            block = self.native if is_all else self.native.take(places, axis=1)
             if np.dtype(object) in set(block.dtypes):  # among objects, NA does not convert
                 block = block.mask(block.isna())
             values = block.to_numpy(np.float64, na_value=np.nan)
         else:
             values = self.native[:, places].cast(float).to_numpy()
-        return _finite(np.asfortranarray(values), names)
+        return _finite(values if values.strides[0] == 8 else np.asfortranarray(values), names)
 
     def _convert(self, name: str, kind: str) -> Any:
         if kind == "category":

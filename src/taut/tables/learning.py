@@ -18,7 +18,7 @@ from taut.tables.options import Encoding
 from taut.tables.planning import Plan
 from taut.tables.schema import Schema
 
-_BLOCK_CELLS = 2**16
+_BLOCK_CELLS = 2**13
 
 
 class Moments(NamedTuple):
@@ -60,20 +60,22 @@ def summarize_cells(cells: Mapping[Source, Any], weights: Array) -> Profile:
     weights, step = weights[rows], _BLOCK_CELLS // (len(weights) + 1) + 1
     for start in range(0, len(quantities), step):
         block = quantities[start : start + step]
-        profile.update(zip(block, _moments(np.array([cells[s][rows] for s in block]), weights), strict=True))
+        values = np.array([cells[s][rows] for s in block]) if step > 1 else cells[block[0]][rows][None]
+        profile.update(zip(block, _moments(values, weights), strict=True))
     return profile
 
 
 def _moments(values: Array, weights: Array) -> Iterable[Moments]:
-    """Of each row of `values`, which is overwritten."""
+    """Of each row of `values`."""
     low, high = np.fmin.reduce(values, 1, initial=np.inf), np.fmax.reduce(values, 1, initial=-np.inf)
-    gaps = np.isnan(values)
-    count, weight = np.zeros(len(values), int), np.full(len(values), weights.sum())
-    if gaps.any():
-        values[gaps] = 0
-        count, weight = gaps.sum(axis=1), ~gaps @ weights
-    binary = ((values == 0) | (values == 1)).all(axis=1)
-    return map(Moments, *(field.tolist() for field in (count, weight, values @ weights, low, high, binary)))
+    count, weight, total = np.zeros(len(values), int), np.full(len(values), weights.sum()), values @ weights
+    if np.isnan(total).any():
+        gaps = np.isnan(values)
+        values = np.where(gaps, 0.0, values)
+        count, weight, total = gaps.sum(axis=1), ~gaps @ weights, values @ weights
+    binary = (low >= 0) & (high <= 1)
+    binary[binary] = ((values[binary] == 0) | (values[binary] == 1)).all(axis=1)
+    return map(Moments, *(field.tolist() for field in (count, weight, total, low, high, binary)))
 
 
 def _tally(cells: Coded | Counts, used: Array | None, weights: Array) -> Counter[str | None]:
