@@ -113,6 +113,10 @@ def test_grids():
     assert ridge.df[0] <= 0.01
     assert ridge.df[-1] > 4.99
     assert taut.fit_path(X, y, alphas=[0.1, 0, 9, 0.1]).alphas.tolist() == [9, 0.1, 0.1, 0]
+    counts = taut.fit_path(X, y).n_nonzero
+    assert (
+        taut.cv_path(X, y, max_columns=3).path.n_nonzero.tolist() == counts[: np.argmax(counts > 3)].tolist()
+    )
     separable = X[:, 0] > 0.5
     assert len(taut.fit_path(X, separable, "binomial")) < 100
     assert len(taut.fit_path(X, separable, "binomial", alpha_min_ratio=1e-5)) == 100

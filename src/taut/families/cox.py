@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from taut.families.family import Family, Hessian
-from taut.kernels.cox import END, TERMS, TIES, risk_sums
+from taut.kernels.cox import TERMS, TIES, risk_sums
 from taut.support.checks import finite_rows, require
 from taut.support.errors import unknown
 from taut.support.types import Array
@@ -15,61 +15,64 @@ _MOST_TERMS = 4096  # for one time's integer weights; beyond it Efron's sum is t
 
 
 class RiskSets:
-    """Who is at risk at each event. `y` has columns time, event and, if there are strata, their codes."""
+    """Who is at risk at each event. `y` has columns time and event; then, if any, stratum and start.
+
+    A row that starts late is followed by a twin, censored at that start, whose negative risk takes it out
+    of the earlier sets.
+    """
 
     def __init__(self, y: Array, weights: Array, efron: bool) -> None:
-        self.time = y[:, 0]
+        self.time, counted = y[:, 0], y[:, 1] * weights
         self.stratum = y[:, 2] if y.shape[1] > 2 else np.zeros(len(y))
-        self.events = y[:, 1] * weights / weights.sum()
+        self.events, self.has_twins = counted / weights.sum(), y.shape[1] > 3
+        if self.has_twins:
+            self.time, self.stratum = np.append(self.time, y[:, 3]), np.tile(self.stratum, 2)
+            counted = np.append(counted, 0 * counted)
+        self._events = counted / weights.sum()
         order = np.lexsort((-self.time, self.stratum))
         self.order = order.astype(np.uint64)
         opens = np.r_[True, np.diff(self.stratum[order]) != 0]
         self.starts = np.flatnonzero(opens | np.r_[True, np.diff(self.time[order]) != 0])
-        counts = ties = np.add.reduceat((self.events > 0)[order].astype(np.int64), self.starts)
+        counts = ties = np.add.reduceat((counted > 0)[order].astype(np.int64), self.starts)
         if not efron:
             counts = ties = np.minimum(counts, 1)
-        elif (
-            weights == np.round(weights)
-        ).all() and weights.max() < 1e12:  # repeated rows tie with themselves
-            ties = np.add.reduceat((y[:, 1] * weights)[order], self.starts).astype(np.int64)
+        elif (weights == np.round(weights)).all() and weights.max() < 1e12:  # repeats tie with themselves
+            ties = np.add.reduceat(counted[order], self.starts).astype(np.int64)
         terms = np.minimum(ties, np.maximum(counts, _MOST_TERMS))
-        self.times = np.column_stack([np.r_[self.starts[1:], len(y)], opens[self.starts], terms, ties])
+        self.times = np.column_stack([np.r_[self.starts[1:], len(order)], opens[self.starts], terms, ties])
         self.least_loss = self._least_loss()
 
     def _least_loss(self) -> float:
         """The loss when each time's events have all of its risk."""
         terms, ties = self.times[:, TERMS], self.times[:, TIES]
-        weight = np.add.reduceat(self.events[self.order], self.starts)
+        weight = np.add.reduceat(self._events[self.order], self.starts)
         time = np.repeat(np.arange(len(terms)), terms)
-        share = (np.arange(len(time)) - (np.cumsum(terms) - terms)[time] + 0.5) / terms[time] - 0.5 / ties[
-            time
-        ]
+        term = np.arange(len(time)) - (np.cumsum(terms) - terms)[time]
+        share = (term + 0.5) / terms[time] - 0.5 / ties[time]
         return float((weight[time] / terms[time]) @ np.log(weight[time] * (1 - share)))
 
-    def sums(
-        self, risk: Array, direction: Array | None = None, logs: bool = False
-    ) -> tuple[Array, Array, Array]:
-        """The log term of the loss, each row's cumulative hazard, and its derivative along `direction`."""
+    def _sums(self, risk: Array, direction: Array | None, logs: bool) -> tuple[Array, Array, Array, Array]:
+        if self.has_twins:
+            risk, direction = np.hstack([risk, -risk]), None if direction is None else np.tile(direction, 2)
         direction = np.empty((0, 0)) if direction is None else direction
         totals, hazard, change = np.empty(len(risk)), np.empty_like(risk), np.empty_like(direction)
-        risk_sums(self.order, self.times, self.events, risk, direction, logs, totals, hazard, change)
-        return totals, hazard, change
+        steps = risk_sums(self.order, self.times, self._events, risk, direction, logs, totals, hazard, change)
+        return totals, hazard, change, steps
+
+    def sums(self, risk: Array, direction: Array | None = None, logs: bool = False) -> tuple[Array, ...]:
+        """The log term of the loss, the hazard that each row bore, and its derivative along `direction`."""
+        totals, *borne, _ = self._sums(risk, direction, logs)
+        n = risk.shape[1]
+        return totals, *(both[:, :n] - both[:, n:] if self.has_twins else both for both in borne)
 
     def baseline(self, risk: Array) -> Array:
         """Rows of (stratum, event time, cumulative hazard just after it) for one model, ascending."""
-        first = self.order[self.starts].astype(np.intp)
-        # A censored row at an event time bears that time's whole hazard, which tied events do not.
-        ghosts = np.column_stack([self.time[first], np.zeros(len(first)), self.stratum[first]])
-        order = np.insert(self.order, self.times[:, END], len(risk) + np.arange(len(first), dtype=np.uint64))
-        times = self.times.copy()
-        times[:, END] += 1 + np.arange(len(times))
-        events, risks = np.r_[self.events, ghosts[:, 1]], np.r_[risk, ghosts[:, 1]][None]
-        hazard, nothing = np.empty_like(risks), np.empty((0, 0))
-        risk_sums(order, times, events, risks, nothing, False, np.empty(1), hazard, nothing)
-        table = np.column_stack([ghosts[:, 2], ghosts[:, 0], hazard[0, len(risk) :]])[
-            self.times[:, TERMS] > 0
-        ]
-        return table[np.lexsort((table[:, 1], table[:, 0]))]
+        first, steps = self.order[self.starts], self._sums(risk[None], None, False)[3]
+        table = np.column_stack([self.stratum[first], self.time[first], steps])[self.times[:, TERMS] > 0]
+        table = table[np.lexsort((table[:, 1], table[:, 0]))]
+        for stratum in np.split(table, np.flatnonzero(np.diff(table[:, 0])) + 1):
+            stratum[:, 2] = stratum[:, 2].cumsum()
+        return table
 
 
 def _relative_risk(eta: Array, weights: Array) -> tuple[Array, Array]:
@@ -92,7 +95,11 @@ class _CoxHessian(Hessian):
 
 @dataclass(frozen=True)
 class Cox(Family):
-    """The partial likelihood of right-censored times. `y` has columns time and event (1) or censored (0)."""
+    """The partial likelihood of right-censored times. `y` has columns time and event (1 or 0).
+
+    With columns start, stop and event, a row is at risk in (start, stop] only: for late entry, and for
+    columns that change over time.
+    """
 
     ties: str = "efron"
 
@@ -107,21 +114,24 @@ class Cox(Family):
             raise unknown("ties", self.ties, ("efron", "breslow"))
 
     def encode(self, y: Any, n_rows: int) -> tuple[Array, None]:
+        """Columns time and event; for late starts, then a column for the stratum, and the start."""
         names = [str(name).lower() for name in getattr(y, "columns", ())]
         fields = getattr(getattr(y, "dtype", None), "names", None)
         if fields:  # scikit-survival's records, which put a boolean event first
             y = np.column_stack([y[field] for field in sorted(fields, key=lambda f: y[f].dtype == bool)])
         values = finite_rows(y, n_rows, "y")
-        if values.shape[1:] != (2,):
+        if values.shape[1:] not in ((2,), (3,)):
             raise ValueError(
-                f"y needs columns time and event for the cox family, but its shape is {values.shape}."
+                "For the cox family, y needs columns time and event, or start, stop and event, "
+                f"but its shape is {values.shape}."
             )
-        values = values[:, ::-1] if names == ["event", "time"] else values
-        require(
-            (values[:, 1] == 0) | (values[:, 1] == 1), values[:, 1], "y's second column, event,", "0 or 1"
-        )
-        require(values[:, 0] >= 0, values[:, 0], "y's first column, time,", "zero or positive")
-        return values, None
+        *start, time, event = (values[:, ::-1] if names == ["event", "time"] else values).T
+        require((event == 0) | (event == 1), event, "y's last column, event,", "0 or 1")
+        require(time >= 0, time, "y's time", "zero or positive")
+        if not start:
+            return np.column_stack([time, event]), None
+        require(start[0] < time, start[0], "y's first column, start,", "before its stop")
+        return np.column_stack([time, event, 0 * time, start[0]]), None
 
     def learn(self, y: Array, weights: Array) -> "Cox":
         if not y[:, 1] @ weights > 0:

@@ -7,8 +7,8 @@ from taut.support.types import Array
 
 
 @kernel
-def concordance(time: Array, event: Array, rank: Array, weight: Array) -> float:
-    """The weighted share of comparable pairs in which the earlier event has the higher risk.
+def concordance(time: Array, event: Array, rank: Array, weight: Array) -> tuple[float, float]:
+    """The weight of comparable pairs in which the earlier event has the higher risk, and of all of them.
 
     Rows come latest first, with censored rows ahead of events at the same time. `rank` numbers the
     distinct risks from 1. A Fenwick tree holds the weight, by rank, of the rows that outlived an event.
@@ -32,4 +32,4 @@ def concordance(time: Array, event: Array, rank: Array, weight: Array) -> float:
                 agreeing += weight[i] * tree[node] / 2
                 node -= node & -node
         pairs += weight[i] * outlived
-    return agreeing / pairs if pairs > 0 else np.nan
+    return agreeing, pairs

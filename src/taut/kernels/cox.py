@@ -18,11 +18,12 @@ END, OPENS, TERMS, TIES = range(4)
 def risk_sums(
     order: Array, times: Array, events: Array, risk: Array, direction: Array,
     with_logs: bool, logs: Array, hazard: Array, hazard_change: Array,
-) -> None:  # fmt: skip
+) -> Array:  # fmt: skip
     """For each lane of `risk` (weight times exp of the predictor), and event weights `events`:
 
     `logs` gets the events' weighted sum of log risk-set sizes, and `hazard` each row's cumulative hazard.
     Unless `direction` is empty, `hazard_change` gets the derivative of `hazard` along it.
+    Returns the last lane's step in hazard at each time.
     """
     steps = np.zeros((len(times), 4))  # the hazard's step for all rows, and what tied events are spared
     moving = len(direction) > 0
@@ -68,3 +69,4 @@ def risk_sums(
                     hazard_change[lane, i] = cumulative_change - dies * steps[t, 3]
             if times[t, OPENS]:
                 cumulative = cumulative_change = 0.0
+    return steps[:, 0]

@@ -9,11 +9,11 @@ import numpy as np
 
 from taut.families import Family
 from taut.linear.data import Data, Validation
-from taut.linear.fit import fit_grid, grid_length
 from taut.linear.fitter import Fitter, fitting, warn_if_missed
+from taut.linear.grid import Grid
 from taut.linear.inputs import read_data
 from taut.linear.path import Path
-from taut.linear.settings import Settings, checked_alphas
+from taut.linear.settings import Settings
 from taut.linear.solution import Solution, notes_of
 from taut.penalties import ElasticNet, Lasso, Penalty, RelaxedLasso, resolve_penalty
 from taut.selection import Curve, Fold, Metric, Score, resolve_metric
@@ -89,6 +89,7 @@ def cv_path(
     standardize: bool = True,
     fit_intercept: bool = True,
     tol: float = 1e-6,
+    max_columns: int | None = None,
     strata: Any = None,
     encoding: "Encoding | None" = None,
     n_jobs: int | None = None,
@@ -109,7 +110,7 @@ def cv_path(
     The others are those of `fit_path`.
     """
     penalty, metric = with_l1_ratio(resolve_penalty(penalty), l1_ratio), resolve_metric(metric)
-    grid, candidates = checked_alphas(alphas, alpha_min_ratio, penalty), penalty.candidates()
+    grid, candidates = Grid.checked(alphas, alpha_min_ratio, max_columns, penalty), penalty.candidates()
     # Blends of the relaxed lasso come from the same fits.
     batches = [candidates] if isinstance(penalty, RelaxedLasso) else [[one] for one in candidates]
     with fitting(n_jobs, lambda: data):
@@ -117,9 +118,9 @@ def cv_path(
         settings = Settings.checked(data, penalty, penalty_factor, bounds, standardize, tol)
         data.require_feasible(settings, metric)
         validation = data.validation(cv, groups, random_state)
-        with task("Cross-validating", grid_length(grid) * (validation.n_folds + 1) * len(batches)) as advance:
+        with task("Cross-validating", grid.length * (validation.n_folds + 1) * len(batches)) as advance:
             search = _Search(data, validation, settings, metric, n_jobs, advance)
-            curves = [curve for batch in batches for curve in search.curves(batch, grid, alpha_min_ratio)]
+            curves = [curve for batch in batches for curve in search.curves(batch, grid)]
     solved, kkt = np.concatenate(search.certificates, axis=1)
     warn_if_missed(solved, kkt, tol, " over all folds")
     losses = [curve.mean[curve.index()] * (-1 if metric.higher_is_better else 1) for curve in curves]
@@ -151,9 +152,7 @@ class _Search:
         self.n_jobs, self.advance, self.whole = n_jobs, advance, validation.whole()
         self.certificates: list[Array] = []
 
-    def curves(
-        self, candidates: Sequence[Penalty], grid: int | Array, alpha_min_ratio: float | None
-    ) -> list[PathCurve]:
+    def curves(self, candidates: Sequence[Penalty], grid: Grid) -> list[PathCurve]:
         shares = [one.blend for one in candidates if isinstance(one, RelaxedLasso) and one.blend is not None]
         settings = replace(self.settings, penalty=Lasso() if shares else candidates[0])
 
@@ -175,7 +174,7 @@ class _Search:
 
         fitter = Fitter(self.whole, settings)
         started = time.perf_counter()
-        new = fit_grid(fitter, grid, alpha_min_ratio, self.advance)
+        new = grid.fit(fitter, self.advance)
         self.validation.is_brief = time.perf_counter() - started < _BRIEF[self.data.family.is_quadratic]
         stretches: list[list[_Stretch]] = []
         wholes: list[list[Fits]] = []
@@ -190,13 +189,7 @@ class _Search:
                 )
                 for k, one in enumerate(candidates)
             ]
-            is_open = (
-                isinstance(grid, int)
-                and grid > 1
-                and alpha_min_ratio is None
-                and len(stretches) <= _MOST_EXTENSIONS
-            )
-            if not is_open or not _still_improving(curves[0]):
+            if not grid.is_open or len(stretches) > _MOST_EXTENSIONS or not _still_improving(curves[0]):
                 return curves
             step = curves[0].values[1] / curves[0].values[0]
             count = int(np.ceil(np.log(0.1) / np.log(step)))

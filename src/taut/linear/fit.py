@@ -1,17 +1,15 @@
 """`fit_path`."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from taut.families import Family
 from taut.linear.fitter import Fitter, fitting, warn_if_missed
+from taut.linear.grid import Grid
 from taut.linear.inputs import read_data
 from taut.linear.path import Path
-from taut.linear.settings import Settings, checked_alphas
+from taut.linear.settings import Settings
 from taut.penalties import Penalty, resolve_penalty
-from taut.solver.problem import Fits
 from taut.support.progress import task
-from taut.support.types import Array
 
 if TYPE_CHECKING:
     from taut.tables import Encoding
@@ -32,6 +30,7 @@ def fit_path(
     fit_intercept: bool = True,
     tol: float = 1e-6,
     *,
+    max_columns: int | None = None,
     strata: Any = None,
     encoding: "Encoding | None" = None,
     n_jobs: int | None = None,
@@ -44,7 +43,7 @@ def fit_path(
     ----------
     X : array, sparse matrix, data frame, or a Dask array or frame
         The path keeps a reference to it for `at`, so do not change it in place meanwhile.
-    y : one value for each row; several columns for several responses; time and event for Cox
+    y : one value for each row; several columns for several responses; for Cox, time and event
     family, penalty : a name, or an object from `taut.families` or `taut.penalties`
     alphas : a count, for an automatic grid, or the values
     alpha_min_ratio : where an automatic grid ends, as a share of where it starts
@@ -55,31 +54,18 @@ def fit_path(
     standardize : penalize the coefficients of columns scaled to unit SD; results are in your units either way
     fit_intercept : the intercept is never penalized
     tol : the certificate to reach; a solution that misses it warns
+    max_columns : end the path before the first solution that uses more columns
     strata : for Cox, a label for each row; each stratum has a baseline hazard of its own
     encoding : how a frame's columns become numbers
     n_jobs : threads; by default every core, or the limit set on BLAS
     """
     penalty = resolve_penalty(penalty)
-    grid = checked_alphas(alphas, alpha_min_ratio, penalty)
-    with fitting(n_jobs, lambda: data), task("Fitting the path", grid_length(grid)) as advance:
+    grid = Grid.checked(alphas, alpha_min_ratio, max_columns, penalty)
+    with fitting(n_jobs, lambda: data), task("Fitting the path", grid.length) as advance:
         data = read_data(X, y, family, sample_weight, offset, strata, fit_intercept, encoding)
         settings = Settings.checked(data, penalty, penalty_factor, bounds, standardize, tol)
         data.require_feasible(settings)
         fitter = Fitter(data.training(), settings)
-        fits = fit_grid(fitter, grid, alpha_min_ratio, advance)
+        fits = grid.fit(fitter, advance)
     warn_if_missed(fits.alphas, fits.kkt, tol)
     return Path(data, fitter, fits, n_jobs)
-
-
-def grid_length(grid: int | Array) -> int:
-    return grid if isinstance(grid, int) else len(grid)
-
-
-def fit_grid(
-    fitter: Fitter, grid: int | Array, alpha_min_ratio: float | None, advance: Callable[[float], None]
-) -> Fits:
-    """Only a grid that is automatic at both ends may stop early, and least squares never needs to."""
-    if not isinstance(grid, int):
-        return fitter.fit(grid, advance=advance)
-    may_stop = alpha_min_ratio is None and not fitter.training.problem.family.is_quadratic
-    return fitter.fit(fitter.solver.grid(grid, alpha_min_ratio), may_stop=may_stop, advance=advance)

@@ -33,7 +33,7 @@ def read_data(
     if strata is not None and not family.couples_rows:
         raise ValueError(f"strata belongs to the cox family, not to {family.name}.")
     if is_lazy(X):
-        from taut.distributed import PartitionedData
+        from taut.distributed.data import PartitionedData
 
         return PartitionedData(X, y, family, sample_weight, offset, bool(fit_intercept), encoding)
     kept, table = None, None
@@ -68,7 +68,7 @@ def _read_rows(
         labels, codes = np.unique(
             strata.astype(str) if strata.dtype == object else strata, return_inverse=True
         )
-        y = np.column_stack([y, codes])
+        y = np.column_stack([y[:, :2], codes, y[:, 3:]])
     return (
         Rows(y, row_weights(sample_weight, n_rows), checked_offset(offset, n_rows, n_outputs), n_outputs),
         classes,

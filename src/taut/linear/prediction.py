@@ -29,7 +29,7 @@ def predict(
         )
     n_models, n_outputs = models.intercept.shape
     if is_lazy(X):
-        from taut.distributed import lazily
+        from taut.distributed.prediction import lazily
 
         of_rows = partial(predict, models, n_columns, family, schema, has_offset, kind=kind)
         return lazily(of_rows, X, offset, np.empty((0, n_models, n_outputs)[: 2 + (n_outputs > 1)]))
@@ -52,6 +52,8 @@ def predict(
 
 
 def new_rows(X: Any, used: Array, n_columns: int, schema: "Schema | None") -> Any:
+    if is_lazy(X):
+        raise ValueError("X must be in memory here. Call this on each partition, with map_partitions.")
     if schema is not None:
         return schema.transform(X, np.isin(np.arange(n_columns), used))
     matrix = as_matrix(X)

@@ -167,29 +167,3 @@ def _groups(penalty: GroupLasso, data: Data) -> Array:
             f"GroupLasso's groups has {len(penalty.groups)} labels, but X has {data.n_columns} columns."
         )
     return np.unique(penalty.groups, return_inverse=True)[1]
-
-
-def checked_alphas(alphas: Any, alpha_min_ratio: float | None, penalty: Penalty) -> int | Array:
-    """A count, for an automatic grid, or the user's grid with the strongest first."""
-    if alpha_min_ratio is not None:
-        require_between(alpha_min_ratio, 0, np.inf, "alpha_min_ratio", closed=False)
-        if alpha_min_ratio >= 1:
-            raise ValueError(f"alpha_min_ratio must be below 1, not {alpha_min_ratio}.")
-    if isinstance(alphas, int | np.integer) and alphas != 0:
-        if not 0 < alphas <= 100_000:
-            raise ValueError(f"alphas, as a count, must be from 1 to 100,000, not {alphas}.")
-        if penalty.name != "none":
-            return int(alphas)
-        alphas = 0.0
-    grid = np.atleast_1d(as_numbers(alphas, "alphas"))
-    if grid.ndim != 1 or not len(grid) or not 0 <= grid.min() <= grid.max() < np.inf:
-        raise ValueError(
-            f"alphas must be a count, or finite values that are zero or positive, not {alphas!r}."
-        )
-    if alpha_min_ratio is not None:
-        raise ValueError(
-            "alpha_min_ratio ends an automatic grid, so it cannot go with given alphas or no penalty."
-        )
-    if penalty.name == "none" and grid.any():
-        raise ValueError("With penalty='none', alphas can only be 0.")
-    return np.sort(grid)[::-1].copy()

@@ -203,14 +203,23 @@ def _auc(y: Array, predictions: Predictions, weights: Array) -> Array:
 
 
 def _c_index(y: Array, predictions: Predictions, weights: Array) -> Array:
+    """Pairs are compared within a stratum, among the rows at risk."""
     from taut.kernels.concordance import concordance
 
     if y.ndim != 2 or predictions.score is None:
         raise ValueError("The metric 'c_index' needs a survival model, and y with columns time and event.")
-    order = np.lexsort((y[:, 1], -y[:, 0]))
-    time, event, weights = (np.array(column[order], dtype=float) for column in (y[:, 0], y[:, 1], weights))
-    ranks = (np.unique(risk[order], return_inverse=True)[1] + 1 for risk in predictions.score)
-    return np.array([concordance(time, event, rank, weights) for rank in ranks])
+    time, event, stratum = y[:, 0], y[:, 1], y[:, 2] if y.shape[1] > 2 else np.zeros(len(y))
+    row = np.arange(len(y))
+    if y.shape[1] > 3:  # a twin of negative weight, censored at the start, takes a row out of earlier pairs
+        time, event = np.append(time, y[:, 3]), np.append(event, 0 * event)
+        row, weights = np.tile(row, 2), np.append(weights, -weights)
+    order = np.lexsort((event, -time, stratum[row]))
+    counts = np.zeros((len(predictions.score), 2))
+    for own in np.split(order, np.flatnonzero(np.diff(stratum[row[order]])) + 1):
+        times, events, shares = (column[own].astype(float) for column in (time, event, weights))
+        for count, risk in zip(counts, predictions.score, strict=True):
+            count += concordance(times, events, np.unique(risk[row[own]], return_inverse=True)[1] + 1, shares)
+    return counts[:, 0] / np.where(counts[:, 1] > 0, counts[:, 1], np.nan)
 
 
 @dataclass(frozen=True, eq=False)
