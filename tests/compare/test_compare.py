@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import taut
 from taut.cli.app import main
-from taut.diagnosis.compare_candidates import CANDIDATES, Candidate, Tuned
+from taut.diagnosis.comparison.candidates import CANDIDATES, Candidate, Tuned
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(120, 3))

@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from taut.diagnosis.assessment import assess as assess
     from taut.diagnosis.collinear import Collinearity as Collinearity
     from taut.diagnosis.collinear import collinearity as collinearity
-    from taut.diagnosis.compare_models import compare as compare
-    from taut.diagnosis.compare_result import Comparison as Comparison
+    from taut.diagnosis.comparison.models import compare as compare
+    from taut.diagnosis.comparison.result import Comparison as Comparison
     from taut.diagnosis.decomposition import Decomposition as Decomposition
     from taut.diagnosis.exact import exact_bias_variance as exact_bias_variance
     from taut.diagnosis.learning import LearningCurve as LearningCurve

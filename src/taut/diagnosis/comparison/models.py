@@ -14,8 +14,15 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils import check_array
 
 from taut import tables
-from taut.diagnosis.compare_candidates import BASELINE, CANDIDATES, RUNNING_ORDER, NotApplicable, Plan, Tuned
-from taut.diagnosis.compare_result import Comparison, Entry
+from taut.diagnosis.comparison.candidates import (
+    BASELINE,
+    CANDIDATES,
+    RUNNING_ORDER,
+    NotApplicable,
+    Plan,
+    Tuned,
+)
+from taut.diagnosis.comparison.result import Comparison, Entry
 from taut.diagnosis.evidence import DOUBT_OF_GAIN, Evidence, cut_into_parts
 from taut.selection import Fold, Metric, Predictions, Score, TimeOrdered, resolve_metric
 from taut.support.checks import require_length

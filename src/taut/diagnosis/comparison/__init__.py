@@ -1,0 +1,1 @@
+"""`compare`: the kinds of model, how they are judged, and the result."""
