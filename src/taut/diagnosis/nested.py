@@ -124,6 +124,7 @@ class _Nested:
             evidence.models([1]),
             evidence.models([0]),
             [lever],
+            stake=self._stake(),
             curve=curve,
             train_error=float(
                 whole.score(None, path.fitter.training, path.solve_at(alpha), curve.metric).value[0]
@@ -132,6 +133,12 @@ class _Nested:
             rows=self.places[np.concatenate([fold.test for fold in folds])],
             predictions=np.concatenate([outcome.predictions for outcome in outcomes]),
         )
+
+    def _stake(self) -> float | None:
+        """Most of Cox's deviance is the size of its risk sets. A gain per event is like an R squared."""
+        if not self.data.family.couples_rows or self.curve.metric.name != "deviance":
+            return None
+        return float(np.average(self.data.rows.y[:, 1], weights=self.data.rows.weights))
 
     def _fit(self, training: Training, alphas: Array, **changes: Any) -> Fits:
         fits = Fitter(training, replace(self.curve.path.fitter.settings, **changes)).fit(alphas)

@@ -18,10 +18,8 @@ if TYPE_CHECKING:
 RIDGE = "a ridge penalty with alpha={}"  # the remedy for a linear model that has none
 # Doubt understates the chance of a small gain on noise, since each row also helps to predict the others.
 _DOUBT_OF_SIGNAL = 0.0005
-_LARGE_SIGNAL = (
-    (0.25, 0.005),
-    (0.4, 0.025),
-)  # a share of the baseline's error removed, and the doubt allowed
+# A share of the baseline's error removed, and the doubt allowed.
+_LARGE_SIGNAL = ((0.25, 0.005), (0.4, 0.025))
 # A gain as a share of the error, or of the lead over the baseline if that is less, and the doubt allowed.
 _WORTH_CHANGING = ((0.05, DOUBT_OF_GAIN), (0.2, 0.15))
 _ELSEWHERE = "more rows, better columns or another kind of model"
@@ -94,13 +92,18 @@ class Assessment(Summarized):
         return ax
 
 
-def judge(model: Evidence, baseline: Evidence, levers: Sequence[Lever], **fields: Any) -> Assessment:
-    """Would moving a lever lower the held-out error? `fields` are those of `Assessment` that scores lack."""
+def judge(
+    model: Evidence, baseline: Evidence, levers: Sequence[Lever], stake: float | None = None, **fields: Any
+) -> Assessment:
+    """Would moving a lever lower the held-out error? `fields` are those of `Assessment` that scores lack.
+
+    A gain over the baseline is large or small beside `stake`, by default the baseline's error.
+    """
     metric, error, base = model.metric, float(model.mean[0]), float(baseline.mean[0])
     if np.isnan(error) or np.isnan(base):
         raise ValueError(f"The held-out {metric.name} is not a number in any fold. Try fewer folds.")
     rivals = [lever.held_out.fairly_chosen() for lever in levers]
-    skilled, hopeful = _has_skill(model, baseline), [_has_skill(rival, baseline) for rival in rivals]
+    skilled, *hopeful = (_has_skill(one, baseline, stake or abs(base)) for one in (model, *rivals))
     gains = {
         k: rival.gain_over(model).size
         for k, rival in enumerate(rivals)
@@ -116,12 +119,12 @@ def judge(model: Evidence, baseline: Evidence, levers: Sequence[Lever], **fields
     return Assessment(metric=metric, error=error, se=float(model.se[0]), baseline=base, **fields)
 
 
-def _has_skill(model: Evidence, baseline: Evidence) -> bool:
+def _has_skill(model: Evidence, baseline: Evidence, stake: float) -> bool:
     gain = model.gain_over(baseline)
     if gain.doubt < _DOUBT_OF_SIGNAL or model.metric.higher_is_better:
         return gain.doubt < _DOUBT_OF_SIGNAL
     doubt = min(gain.doubt, model.doubt_of_wins(baseline))  # one confident mistake must not hide a large gain
-    return any(gain.size > share * abs(baseline.mean[0]) and doubt < most for share, most in _LARGE_SIGNAL)
+    return any(gain.size > share * stake and doubt < most for share, most in _LARGE_SIGNAL)
 
 
 def _improves(rival: Evidence, model: Evidence, baseline: float, skilled: bool) -> bool:
