@@ -12,6 +12,7 @@ import tracemalloc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import cloudpickle
@@ -169,42 +170,38 @@ def traffic() -> None:
     print_table(header, (line(*case) for case in cases))
 
 
-def peer(n: int, alpha: float = 0.003) -> None:
+def peer(n: int, iterations: int, alpha: float = 0.003) -> None:
+    """dask-glm has its defaults, but ADMM would run for minutes, so it is stopped after `iterations`."""
     from dask_glm import algorithms
-    from dask_glm.families import Logistic
 
     X, y = logistic_rows(n, COLUMNS)
 
-    def objective(coef: np.ndarray) -> float:
-        eta = X @ coef
-        return float(np.mean(np.logaddexp(0, eta) - y * eta) + alpha * np.abs(coef).sum())
+    def objective(coef: np.ndarray, penalty: str) -> float:
+        size = np.abs(coef).sum() if penalty == "lasso" else coef @ coef / 2
+        return float(np.mean(np.logaddexp(0, X @ coef) - y * (X @ coef)) + alpha * size)
 
     # dask-glm would penalize an intercept, and it sums the loss where taut averages it.
-    def ours(X: da.Array, y: da.Array) -> np.ndarray:
-        return taut.fit_path(X, y, "binomial", alphas=[alpha], fit_intercept=False, standardize=False).coef[0]
+    def ours(penalty: str) -> np.ndarray:
+        plain = {"fit_intercept": False, "standardize": False}
+        return taut.fit_path(*parts, "binomial", penalty, [alpha], **plain).coef[0]
 
-    def theirs(solver: str, X: da.Array, y: da.Array) -> np.ndarray:
-        options = {"regularizer": "l1", "lamduh": alpha * len(y), "family": Logistic, "normalize": False}
-        return np.asarray(getattr(algorithms, solver)(X, y, **options))
+    def theirs(penalty: str, solver: str) -> np.ndarray:
+        options = {"regularizer": "l1" if penalty == "lasso" else "l2"}
+        options |= {"max_iter": iterations} if solver == "admm" else {}
+        return np.asarray(getattr(algorithms, solver)(*parts, lamduh=alpha * n, normalize=False, **options))
+
+    def lines(penalty: str, *solvers: str) -> Iterator[list[object]]:
+        ours(penalty)
+        fits = {f"dask-glm {name}": partial(theirs, penalty, name) for name in solvers}
+        timings = race({"taut": partial(ours, penalty), **fits}, budget=4)
+        for name, (seconds, coef) in timings.items():
+            excess = objective(coef, penalty) - objective(timings["taut"].result, penalty)
+            yield [penalty, name, seconds, seconds / timings["taut"].seconds, f"{excess:.1e}"]
 
     with two_workers("4GB"):
         parts = dask.persist(*(da.from_array(values, (n // 8, *values.shape[1:])) for values in (X, y)))
-        fits = {"taut": ours} | {
-            f"dask-glm {name}": partial(theirs, name) for name in ("proximal_grad", "admm")
-        }
-        ours(parts[0][::100], parts[1][::100])
-        timings = race({name: partial(fit, *parts) for name, fit in fits.items()})
-    base = timings["taut"]
-    lines = (
-        [
-            name,
-            one.seconds,
-            one.seconds / base.seconds,
-            f"{objective(one.result) - objective(base.result):.1e}",
-        ]
-        for name, one in timings.items()
-    )
-    print_table(("Solver", "Seconds", "Times taut's", "Objective above taut's"), lines)
+        header = "Penalty", "Solver", "Seconds", "Times taut's", "Objective above taut's"
+        print_table(header, chain(lines("lasso", "proximal_grad", "admm"), lines("ridge", "lbfgs")))
 
 
 if __name__ == "__main__":
@@ -214,8 +211,9 @@ if __name__ == "__main__":
     parser.add_argument("--gigabytes", type=float, default=8)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--rows", type=int, default=400_000)
+    parser.add_argument("--iterations", type=int, default=10)
     given = parser.parse_args()
     if given.what == "stream":
         stream(given.folder, given.gigabytes, given.repeats)
     else:
-        traffic() if given.what == "traffic" else peer(given.rows)
+        traffic() if given.what == "traffic" else peer(given.rows, given.iterations)

@@ -162,7 +162,7 @@ def load_partitioned(source: Source) -> Dataset:
         data.weights = reader.collection([name], partial(_weights, name), series)
     if name := named.get("group"):
         data.groups = reader.collection([name], partial(_groups, name), series)
-    if any(terms := [named.get("offset"), named.get("exposure")]):
+    if any(terms := (named.get("offset"), named.get("exposure"))):
         data.offset = reader.collection([name for name in terms if name], partial(_offset, *terms), series)
     counts, values = zip(
         *reader.collection([], partial(_distinct, first.targets[0]), series).compute(), strict=True

@@ -31,7 +31,7 @@ class Labels(NamedTuple):
 
     @classmethod
     def read(cls, may_drop: bool, _: int, y: Any, weights: Any, offset: Any, groups: Any) -> "Labels":
-        kept = np.ones(len(y), bool)
+        kept: Any = np.ones(len(y), bool)
         if may_drop and len(y):
             from pandas import isna
 
@@ -57,15 +57,21 @@ class Labels(NamedTuple):
     def rows(self, family: Family, classes: Array | None) -> Rows:
         y = family.encode(self.y, len(self.y))[0] if classes is None else classes.searchsorted(self.y)
         n_outputs = family.count_outputs(y, classes)
-        offset = checked_offset(self.offset, len(y), n_outputs)
-        if family.is_location and offset is not None:
-            y, offset = y - offset, None
-        return Rows(y, self.weights, offset, n_outputs)
+        return Rows(y, self.weights, checked_offset(self.offset, len(y), n_outputs), n_outputs)
 
     def select(self, X: Any) -> Any:
         if X.shape[0] != len(self.kept):
             raise ValueError(f"y has {len(self.kept)} rows, but X has {X.shape[0]}. Partition them alike.")
         return X if len(self.y) == len(self.kept) else X[self.kept]
+
+
+def as_fitted(rows: Rows, is_location: bool) -> Rows:
+    """A loss of residuals takes the offset from y, so that they keep their digits."""
+    return (
+        rows._replace(y=rows.y - rows.offset, offset=None)
+        if is_location and rows.offset is not None
+        else rows
+    )
 
 
 class Subset(NamedTuple):

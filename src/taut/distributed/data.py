@@ -69,24 +69,24 @@ class PartitionedData(Data):
         return guess_schema(self.aligned.X, self.labels(), lengths, self.width, self.encoding)
 
     @cached_property
-    def classes(self) -> Array | None:
+    def classes(self) -> Array | None:  # type: ignore[override]
         return self.census.classes
 
     @cached_property
-    def n_rows(self) -> int:
+    def n_rows(self) -> int:  # type: ignore[override]
         return int(self.census.counts.sum())
 
     @cached_property
-    def notes(self) -> tuple[str, ...]:
+    def notes(self) -> tuple[str, ...]:  # type: ignore[override]
         dropped = self.census.dropped
         return (f"Dropped {dropped:,} {'row' if dropped == 1 else 'rows'} with no target.",) * (dropped > 0)
 
     @cached_property
-    def schema(self) -> "Schema | None":
+    def schema(self) -> "Schema | None":  # type: ignore[override]
         return self._survey().schema if self.is_frame else None
 
     @cached_property
-    def n_columns(self) -> int:
+    def n_columns(self) -> int:  # type: ignore[override]
         return self.width if self.schema is None else len(self.schema.feature_names)
 
     @property
@@ -103,7 +103,7 @@ class PartitionedData(Data):
         shapes = (one.shape for one in settings.penalty.candidates())
         if not all(shape.grouped or ScaledPenalty.plain(shape, 1).gives_zeros for shape in shapes):
             width = len(self.guess[1].feature_names) if self.is_frame else self.width
-            width = width if settings.factor is None else np.count_nonzero(settings.factor < np.inf)
+            width = width if settings.factor is None else int((settings.factor < np.inf).sum())
             classes = self.classes if self.family.has_classes else None
             outputs = self.family.count_outputs(np.empty((0, self.n_responses)), classes)
             require_room((width + self.fit_intercept) * outputs)

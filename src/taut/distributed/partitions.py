@@ -18,7 +18,8 @@ from dask.task_spec import Alias, DataNode, Task, TaskRef
 from taut.linear.inputs import is_lazy
 from taut.support.threads import free_threads, threads
 
-_FAN_IN = 4  # results that one task merges, and so must hold
+_FAN_IN = 4  # results that one task merges, and so must hold, unless they are known to be small
+_FEW = 16  # partitions, to which a function goes faster in their own tasks than as a task of its own
 _HELD_SHARE = 0.25  # of all memory; the rest is for the user's own data, and for the work
 
 
@@ -28,7 +29,10 @@ def scheduler() -> Any:
 
 def _compute(graph: dict[Any, Any], keys: list[Any]) -> list[Any]:
     get = scheduler()
-    return list(get(graph, keys, **({"num_workers": free_threads()} if get is dask.threaded.get else {})))
+    if get is not dask.threaded.get:
+        return list(get(graph, keys))
+    with threads():
+        return list(get(graph, keys, num_workers=dask.config.get("num_workers", None) or free_threads()))
 
 
 def _call(function: Callable[..., Any], index: int, *pieces: Any) -> Any:
@@ -82,9 +86,10 @@ class Partitions:
         """`function(index, piece, *the pieces of others)`, lazily. It travels to each worker only once."""
         shared, keys = Partitions.holding([function]), _new_keys("pass", len(self.keys))
         graph = {key: task for source in (shared, self, *others) for key, task in source.graph.items()}
+        sent = TaskRef(shared.keys[0]) if len(keys) > _FEW else function
         for index, key in enumerate(keys):
             pieces = (TaskRef(source.keys[index]) for source in (self, *others))
-            graph[key] = Task(key, _call, TaskRef(shared.keys[0]), index, *pieces)
+            graph[key] = Task(key, _call, sent, index, *pieces)
         return Partitions(graph, keys)
 
     def _fused(self) -> dict[Any, Any]:
@@ -104,13 +109,13 @@ class Partitions:
     def gather(self) -> list[Any]:
         return _compute(self._fused(), self.keys)
 
-    def reduce(self, merge: Callable[[list[Any]], Any]) -> Any:
+    def reduce(self, merge: Callable[[list[Any]], Any], small: bool = False) -> Any:
         """Merge the pieces that are not `None` on the workers, in an order that no failure changes."""
-        graph, keys = self._fused(), self.keys
+        graph, keys, fan_in = self._fused(), self.keys, _FAN_IN**2 if small else _FAN_IN
         while len(keys) > 1:
-            merged = _new_keys("merge", -(-len(keys) // _FAN_IN))
+            merged = _new_keys("merge", -(-len(keys) // fan_in))
             for at, key in enumerate(merged):
-                graph[key] = Task(key, _merge, merge, *map(TaskRef, keys[at * _FAN_IN : (at + 1) * _FAN_IN]))
+                graph[key] = Task(key, _merge, merge, *map(TaskRef, keys[at * fan_in : (at + 1) * fan_in]))
             keys = merged
         return _compute(graph, keys)[0]
 

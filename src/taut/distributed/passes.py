@@ -43,7 +43,8 @@ class Passes:
         if self.repeated and (self._held is None or self._held[0] != scheduler()):  # a client may have closed
             self._held = scheduler(), self.blocks.held(self.nbytes)
         blocks = self.blocks if self._held is None else self._held[1]
-        return blocks.map(partial(_answer, requests)).reduce(_add_up)
+        small = sum(request.nbytes for request in requests) < LARGEST_RESULT // 64
+        return blocks.map(partial(_answer, requests)).reduce(_add_up, small)
 
     def ask(self, request: Request) -> Any:
         """The sum over all blocks."""

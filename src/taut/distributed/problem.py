@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from taut.distributed.blocks import Block, Subset
+from taut.distributed.blocks import Block, Subset, as_fitted
 from taut.distributed.passes import Passes, Request
 from taut.distributed.survey import Tally
 from taut.families import Family
@@ -40,7 +40,7 @@ def require_room(size: int) -> None:
 
 
 def _weighted(view: View, function: Callable[[RowProblem], Array], block: Block) -> Array | None:
-    y, weights, offset, n_outputs = block.rows
+    y, weights, offset, n_outputs = as_fitted(block.rows, view.family.is_location)
     weights = weights * block.within(view.rows)
     if not weights.any():
         return None
@@ -60,12 +60,12 @@ def _curve(at: tuple[Array, Array], method: str, arguments: tuple[Any, ...], pro
 
 class PartitionedProblem(Problem):
     # A pass costs far more than its arithmetic, so it carries many alphas, and every column if that is cheap.
-    lanes = 25
+    lanes = 50
     whole_up_to = 500
 
     def __init__(self, passes: Passes, view: View, tally: Tally) -> None:
         self.passes, self.view, self.tally, self.family = passes, view, tally, view.family
-        self.n_rows, self.n_columns, self.n_outputs = tally.count, len(tally.mean), len(tally.target)
+        self.n_rows, self.n_columns, self.n_outputs = tally.n_rows, len(tally.mean), len(tally.target)
 
     def mean(self, function: Callable[[RowProblem], Array], size: int) -> Array:
         """The weighted mean over partitions of a `function` that returns `size` numbers."""

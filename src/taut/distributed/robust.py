@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from taut.distributed.blocks import Block, Subset
+from taut.distributed.blocks import Block, Subset, as_fitted
 from taut.distributed.passes import Passes, Request
 from taut.support.types import Array
 
@@ -13,7 +13,7 @@ _SIGN = 1 << 63
 
 
 def _values(rows: Subset, centre: float | None, block: Block) -> tuple[Array, Array]:
-    y, weights = block.rows.y, block.rows.weights * block.within(rows)
+    y, weights = as_fitted(block.rows, True).y, block.rows.weights * block.within(rows)
     return y + 0.0 if centre is None else np.abs(y - centre), weights
 
 

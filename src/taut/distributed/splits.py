@@ -10,6 +10,7 @@ import numpy as np
 from taut.distributed.blocks import Labels, Subset
 from taut.distributed.partitions import Partitions
 from taut.families.classes import MOST_CLASSES
+from taut.linear.inputs import is_missing
 from taut.selection import HoldOut, Repeated, TimeOrdered, make_folds
 from taut.selection.folds import deal_groups, holds_out, shuffled
 from taut.support.checks import require
@@ -47,7 +48,7 @@ def _count(has_classes: bool, _: int, labels: Labels) -> tuple[Array, Array, int
     if y.ndim != 1:
         raise ValueError(f"y must be one column of classes, but its shape is {y.shape}.")
     if y.dtype.kind in "fO":
-        require(np.isfinite(y) if y.dtype.kind == "f" else np.not_equal(y, [None]), y, "y", "present")
+        require(np.isfinite(y) if y.dtype.kind == "f" else ~is_missing(y), y, "y", "present")
     values, counts = np.unique_counts(y)
     if len(values) > MOST_CLASSES:
         raise ValueError(f"y has {len(values)} classes; the limit is {MOST_CLASSES}. Is it a quantity?")
@@ -95,7 +96,8 @@ def make_splits(cv: Any, census: Census, labels: Partitions, grouped: bool, rand
         grouped and isinstance(cv, TimeOrdered)
     ):
         return _listed(cv, census, labels, random_state)
-    count, repeats = getattr(cv, "folds", 1 if isinstance(cv, HoldOut) else cv), getattr(cv, "repeats", 1)
+    count: Any = getattr(cv, "folds", 1 if isinstance(cv, HoldOut) else cv)
+    repeats = getattr(cv, "repeats", 1)
     _require_few(count * repeats)
     make_folds(cv, min(int(census.counts.sum()), 1000), random_state=random_state)  # for its checks
     if isinstance(cv, TimeOrdered):
@@ -188,13 +190,13 @@ def _listed(cv: Any, census: Census, labels: Partitions, random_state: int) -> S
             "Use a count of folds, Repeated or HoldOut, or TimeOrdered without groups."
         )
     parts = labels.map(lambda _, own: (own.kept, census.codes(own.y), own.groups)).gather()
-    kept, codes, groups = zip(*parts, strict=True)
+    kept, codes, names = zip(*parts, strict=True)
     if census.dropped and np.iterable(cv):  # the user's numbers count the dropped rows too
         mask = np.concatenate(kept)
         place = np.cumsum(mask) - 1
         cv = [[place[rows[mask[rows]]] for rows in fold] for fold in make_folds(cv, len(mask))]
     strata = None if census.classes is None else np.concatenate(codes)
-    groups = None if groups[0] is None else np.concatenate([part for part in groups if len(part)])
+    groups = None if names[0] is None else np.concatenate([part for part in names if len(part)])
     folds = make_folds(cv, n_rows, strata=strata, groups=groups, random_state=random_state)
     _require_few(len(folds))
     cells = np.full((len(folds), n_rows), 2, np.uint8)  # trained on, held out, or neither

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from taut.designs import Design, as_design
-from taut.distributed.blocks import Block, Raw, Subset
+from taut.distributed.blocks import Block, Raw, Subset, as_fitted
 from taut.families import Family
 from taut.linear.memory import Columns
 from taut.solver.moments import Moments
@@ -26,7 +26,7 @@ _SLICE_CELLS = 1 << 22  # encoding and dealing copy the rows, so they take only 
 class Tally(NamedTuple):
     """Of some rows of positive weight."""
 
-    count: int
+    n_rows: int
     weight: float
     is_whole: bool  # every weight
     mean: Array
@@ -49,7 +49,15 @@ class Tally(NamedTuple):
         variance = shares @ (np.array(variances) + (np.array(means) - mean) ** 2)
         merged = None if moments[0] is None else Moments.merge(moments)
         return cls(
-            sum(counts), sum(weights), all(whole), mean, variance, target, offset, sum(classes), merged
+            sum(counts),
+            sum(weights),
+            all(whole),
+            mean,
+            variance,
+            target,
+            offset,
+            np.sum(classes, axis=0),
+            merged,
         )
 
     def recoded(self, recoding: Any) -> "Tally":
@@ -128,7 +136,7 @@ class Survey(NamedTuple):
     schemas: "Mapping[Any, Schema]"  # of the folds that `parts` name
     profiled: dict[Subset | None, list[Source]]
 
-    def __call__(self, _: int, raw: Raw | None) -> Findings | None:
+    def of_partition(self, _: int, raw: Raw | None) -> Findings | None:
         if raw is None:
             return None
         try:
@@ -158,7 +166,7 @@ class Survey(NamedTuple):
         )
 
     def _tally(self, block: Block, design: Design, chosen: Array, store: Array) -> Tally:
-        y, weights, offset, n_outputs = block.rows.take(chosen)
+        y, weights, offset, n_outputs = as_fitted(block.rows.take(chosen), self.family.is_location)
         columns, shares = block.measured(design, weights), weights / weights.sum()
         mean = columns.mean + columns.origin
         target = _mean(np.atleast_2d(self.family.target(y, weights, n_outputs)).T, shares)

@@ -59,7 +59,7 @@ class PartitionedValidation(Validation):
             data.family, 0 if data.classes is None else len(data.classes), with_moments,
             parts if width else [], schema, sources, self.refilling, profiled,
         )  # fmt: skip
-        return self._raw.map(survey).reduce(Findings.merge)
+        return self._raw.map(survey.of_partition).reduce(Findings.merge)
 
     def _survey_frame(self) -> Findings:
         """One pass is enough if the first rows showed every level, and there are no gaps to fill."""

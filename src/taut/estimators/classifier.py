@@ -11,11 +11,12 @@ from sklearn.utils.metaestimators import available_if
 
 from taut.estimators.base import Penalized
 from taut.families import FAMILIES, Binomial, Family, Multinomial, resolve_family
-from taut.linear.inputs import is_lazy, is_missing
+from taut.linear.inputs import is_lazy
 from taut.selection import expected_cost
 from taut.selection.metrics import cheapest_class
 from taut.support.checks import as_numbers
 from taut.support.types import Array
+from taut.tables.targets import is_missing, unboxed
 
 
 @dataclass(repr=False, eq=False)
@@ -91,7 +92,7 @@ class PenalizedClassifier(ClassifierMixin, Penalized):
 
     def _lazily(self, method: str, X: Any, offset: Any, like: Array) -> Any:
         """The method on each partition of a Dask collection. `like` is its result for no rows."""
-        from taut.distributed import lazily
+        from taut.distributed.prediction import lazily
 
         bare = clone(self)  # without the curve, which refers to the training rows
         bare.solution_ = self.solution_
@@ -124,7 +125,8 @@ class PenalizedClassifier(ClassifierMixin, Penalized):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The accuracy."""
-        return accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight)
+        y, predicted, weights = self._scored(X, y, offset, sample_weight=sample_weight)
+        return accuracy_score(unboxed(y), unboxed(predicted), sample_weight=weights)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -134,7 +136,7 @@ class PenalizedClassifier(ClassifierMixin, Penalized):
 
 def _count_classes(y: Any) -> int:
     if is_lazy(y):
-        from taut.distributed import distinct
+        from taut.distributed.splits import distinct
 
         y = distinct(y)
     labels = np.asarray(y).ravel()
