@@ -110,6 +110,18 @@ def _arrays(X: Any) -> tuple[Array, Array, Array]:
     return starts, columns, data
 
 
+def _coded(counts: Array) -> tuple[Array, Array]:
+    """The distinct counts, and each one's place among them. Whole counts need no sorting."""
+    if counts.max() < min(counts.size, 2**31) and np.array_equal(whole := counts.astype(np.int32), counts):
+        used = np.zeros(whole.max() + 1, bool)
+        used[whole] = True
+        return np.flatnonzero(used), (np.cumsum(used, dtype=np.int32) - 1).take(whole)
+    filled, codes = counts > 0, np.zeros(counts.shape, np.int32)
+    distinct, places = np.unique(counts[filled], return_inverse=True)
+    codes[filled] = places + 1
+    return np.append(0, distinct), codes
+
+
 class _SmoothedLogs:
     """`log(counts + alpha)` for every alpha, where `counts` has a row per column of X and a column per class.
 
@@ -117,11 +129,8 @@ class _SmoothedLogs:
     """
 
     def __init__(self, counts: Array, alphas: Array) -> None:
-        filled = np.flatnonzero(counts > 0)
-        distinct, codes = np.unique(counts.ravel()[filled], return_inverse=True)
-        self.codes: Array = np.zeros(counts.shape, np.int32)
-        self.codes.ravel()[filled] = codes + 1
-        self.table = np.log(np.concatenate([[0], distinct])[:, None] + alphas)
+        distinct, self.codes = _coded(counts)
+        self.table = np.log(distinct[:, None] + alphas)
 
     def times(self, X: Any, index: Array) -> Array:
         """`X[index] @ logs`: (rows, classes, alphas)"""
