@@ -34,3 +34,11 @@ def test_a_tree_with_a_stray_index_is_refused():
     for damaged in tree, booster:
         with pytest.raises(ValueError, match="damaged"):
             scikit.unpack({"skops": skops.io.dumps(damaged)})
+
+
+def test_a_pipeline_may_end_in_a_penalized_model(tmp_path):
+    curve = taut.tune(make_pipeline(StandardScaler(), "passthrough", taut.PenalizedRegressor()), X, X[:, 0])
+    taut.save(curve.estimator, tmp_path / "m.taut")
+    np.testing.assert_array_equal(taut.load(tmp_path / "m.taut").predict(X), curve.estimator.predict(X))
+    with pytest.raises(ValueError, match=r"Save its \.estimator"):
+        taut.save(curve, tmp_path / "m.taut")

@@ -167,3 +167,30 @@ def test_a_masked_cell_is_not_read_as_a_number():
 def test_bad_input_is_named(model, target, given, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X, target, **given)
+
+
+@pytest.mark.parametrize(("alpha", "idle"), [(0.1, "rule, cv, metric"), ("loo", "cv")])
+def test_options_that_alpha_has_no_use_for_are_named(alpha, idle):
+    with pytest.warns(UserWarning, match=f"no effect: {idle}\\."):
+        PenalizedRegressor(alpha=alpha, rule="one_se", cv=3, metric="mae").fit(X, y)
+
+
+@pytest.mark.parametrize(("kind", "target"), [(PenalizedRegressor, y), (PenalizedCox, survival)])
+def test_score_drops_the_rows_that_fit_drops(kind, target):
+    frame, gappy = pd.DataFrame(X), target.copy()
+    gappy[:10] = np.nan
+    model = kind(alpha=0.1).fit(frame, gappy)
+    assert model.score(frame, gappy, weights) == model.score(frame[10:], target[10:], weights[10:])
+
+
+def test_the_c_index_compares_rows_within_their_stratum():
+    model = PenalizedCox(alpha=0.01).fit(X, survival, strata=labels)
+    (time, event), risk = survival.T, model.predict(X)
+    pairs = (event[:, None] == 1) & (time[:, None] < time) & (labels[:, None] == labels)
+    assert model.score(X, survival, strata=labels) == pytest.approx((risk[:, None] > risk)[pairs].mean())
+
+
+def test_max_columns_limits_the_choice_of_alpha():
+    model = PenalizedRegressor(max_columns=1)
+    for fitted in model.fit(X, y), taut.tune(make_pipeline(StandardScaler(), model), X, y).estimator[-1]:
+        assert np.flatnonzero(fitted.coef_).tolist() == [0]

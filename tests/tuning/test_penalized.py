@@ -56,3 +56,33 @@ def test_a_frame_is_predicted_as_the_estimator_predicts_it(model, family, y):
         np.testing.assert_allclose(
             getattr(predictions, field)[-1], getattr(fitted, predict)(frame), atol=1e-5
         )
+
+
+def test_the_estimators_own_folds_and_rule_are_kept():
+    model = taut.PenalizedRegressor(cv=taut.TimeOrdered(3), rule="one_se")
+    curve, expected = taut.tune(model, X, SIGNAL), clone(model).fit(X, SIGNAL)
+    np.testing.assert_array_equal(curve.mean, expected.curve_.mean)
+    assert curve.params == {"alpha": expected.alpha_}
+    assert not curve.estimator.idle_options()
+
+
+def test_offset_and_strata_reach_the_fit():
+    rows, y = {"offset": X[:, 1], "strata": np.arange(80) % 2}, CASES[-1][2]
+    curve = taut.tune(taut.PenalizedCox(), X, y, values=ALPHAS, cv=FOLDS, **rows)
+    np.testing.assert_allclose(
+        curve.mean, taut.cv_path(X, y, FOLDS, family="cox", alphas=ALPHAS, **rows).mean
+    )
+    with pytest.raises(ValueError, match="offset and strata need"):
+        taut.tune(taut.PenalizedCox(), X, y, "l1_ratio", **rows)
+
+
+def test_time_and_event_are_found_by_name_behind_a_pipeline():
+    model, y = make_pipeline(FunctionTransformer(), taut.PenalizedCox()), CASES[-1][2]
+    named = pl.DataFrame({"event": y[:, 1], "time": y[:, 0]})
+    np.testing.assert_array_equal(*(taut.tune(model, X, one, values=ALPHAS).mean for one in (y, named)))
+
+
+def test_late_starts_are_scored_alike_behind_a_pipeline():
+    model, y = CASES[-1][0], np.column_stack([CASES[-1][2][:, 0] * WEIGHTS / 3, CASES[-1][2]])
+    faces = model, make_pipeline(FunctionTransformer(), model)
+    np.testing.assert_allclose(*(taut.tune(one, X, y, values=ALPHAS, cv=FOLDS).mean for one in faces))

@@ -1,5 +1,6 @@
 """What the estimators share: their parameters, choosing alpha, and scikit-learn's conventions."""
 
+import warnings
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from numbers import Real
 from typing import Any, Self
@@ -20,9 +21,11 @@ from taut.penalties.penalty import require_between
 from taut.selection import Curve
 from taut.support.errors import unknown
 from taut.support.types import Array
+from taut.tables.targets import keep_rows, rows_with_target
 
 CRITERIA = ("aic", "bic", "gcv", "loo", "evidence")
 
+GRID_OPTIONS = ("alphas", "alpha_min_ratio", "max_columns")
 _FOLDS = 10
 _PATH_OPTIONS = ("penalty_factor", "bounds", "standardize", "fit_intercept", "tol", "encoding", "n_jobs")
 
@@ -35,8 +38,9 @@ PARAMETERS = """
     cv : as for `cv_path`; by default 10 folds, or one for each row or group if there are fewer
     metric, random_state : as for `cv_path`; `metric` also serves "loo"
 
-    The others are those of `fit_path`. `rule`, `alphas` and `alpha_min_ratio` say how alpha is chosen, and
-    `cv`, `metric` and `random_state` how it is cross-validated: a given alpha has no use for them.
+    The others are those of `fit_path`. `rule`, `alphas`, `alpha_min_ratio` and `max_columns` say how alpha is
+    chosen, and `cv`, `metric` and `random_state` how it is cross-validated. Setting one that `alpha` has no
+    use for gives a warning, and no error, so that a search can try `alpha=["cv", 0.1]`.
 
     Attributes
     ----------
@@ -57,6 +61,7 @@ class Penalized(BaseEstimator):
     l1_ratio: Any = None
     alphas: Any = 100
     alpha_min_ratio: float | None = None
+    max_columns: int | None = None
     cv: Any = None
     metric: Any = "deviance"
     penalty_factor: Any = None
@@ -74,15 +79,30 @@ class Penalized(BaseEstimator):
 
     def _fit(self, X: Any, y: Any, family: Family, metric: Any, groups: Any, **rows: Any) -> Self:
         X = _checked(X)
-        if not is_lazy(y) and getattr(y, "shape", ())[1:] == (1,) and not get_tags(self).target_tags.multi_output:
+        if (
+            not is_lazy(y)
+            and getattr(y, "shape", ())[1:] == (1,)
+            and not get_tags(self).target_tags.multi_output
+        ):
             y = column_or_1d(y, warn=True)
         penalty = with_l1_ratio(resolve_penalty(self.penalty), self.l1_ratio)
         options = {name: getattr(self, name) for name in _PATH_OPTIONS} | rows
         options |= {"family": family, "penalty": penalty}
         path, curve = self._search(X, y, metric, groups, options)
+        if idle := ", ".join(self.idle_options()):
+            message = (
+                f"With alpha={self.alpha!r}, these have no effect: {idle}. Use alpha='cv', or drop them."
+            )
+            warnings.warn(message, stacklevel=3)
         self.solution_ = path[0 if curve is None else curve.index(self.rule)]
         self.curve_, self.notes_ = curve, (*path.notes, *(path.schema.notes if path.schema else ()))
         return self
+
+    def idle_options(self) -> dict[str, Any]:
+        """The default of each option that was set, but that this `alpha` has no use for."""
+        names = ["cv"] if isinstance(self.alpha, str) else ["rule", *GRID_OPTIONS, "cv", "metric"]
+        defaults = {name: getattr(Penalized, name) for name in ([] if self.alpha == "cv" else names)}
+        return {name: d for name, d in defaults.items() if repr(vars(self)[name]) != repr(d)}
 
     def _search(
         self, X: Any, y: Any, metric: Any, groups: Any, options: dict[str, Any]
@@ -93,7 +113,7 @@ class Penalized(BaseEstimator):
             raise ValueError(
                 f"alpha must be one number or a name, not {self.alpha!r}. A grid goes in alphas."
             )
-        grid: dict[str, Any] = {"alphas": self.alphas, "alpha_min_ratio": self.alpha_min_ratio}
+        grid: dict[str, Any] = {name: getattr(self, name) for name in GRID_OPTIONS}
         if self.alpha == "cv":
             cv = _default_folds(X, groups) if self.cv is None else self.cv
             curve = linear.cv_path(
@@ -129,6 +149,11 @@ class Penalized(BaseEstimator):
                 f"{self.n_features_in_} features as input."
             )
         return X
+
+    def _scored(self, X: Any, y: Any, offset: Any, **per_row: Any) -> list[Any]:
+        """`y`, the predictions and `per_row`. As in `fit`, a data frame loses rows with no target."""
+        predicted = self.predict(X, offset)
+        return keep_rows(rows_with_target(X, y), y=y, predicted=predicted, **per_row)
 
     @property
     def coef_(self) -> Array:

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 from taut.estimators.base import Penalized
 from taut.families import Family, resolve_family
+from taut.linear.inputs import _read_rows as read_rows
 from taut.selection import Predictions, resolve_metric
-from taut.support.checks import row_weights
 from taut.support.types import Array
 
 
@@ -14,7 +14,8 @@ from taut.support.types import Array
 class PenalizedCox(Penalized):
     """A penalized proportional hazards model that chooses its own alpha unless given one.
 
-    `y` has columns time and event. For Breslow's ties, pass `family=taut.families.Cox("breslow")`.
+    `y` has columns time and event, or start, stop and event.
+    For Breslow's ties, pass `family=taut.families.Cox("breslow")`.
     """
 
     family: str | Family = "cox"
@@ -50,11 +51,10 @@ class PenalizedCox(Penalized):
     def event_times_(self) -> Array:
         return self.solution_.event_times
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
-        """Harrell's C-index, over all comparable pairs of rows."""
-        risk = self.predict(X, offset)
-        outcomes, weights = (
-            self.solution_.family.encode(y, len(risk))[0],
-            row_weights(sample_weight, len(risk)),
-        )
-        return float(resolve_metric("c_index")(outcomes, Predictions(score=risk[None]), weights)[0])
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, strata: Any = None
+    ) -> float:
+        """Harrell's C-index. With `strata`, only rows that share a baseline hazard are compared."""
+        y, risk, weights, strata = self._scored(X, y, offset, sample_weight=sample_weight, strata=strata)
+        rows = read_rows(self.solution_.family, len(risk), y, weights, None, strata)[0]
+        return float(resolve_metric("c_index")(rows.y, Predictions(score=risk[None]), rows.weights)[0])

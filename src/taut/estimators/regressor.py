@@ -36,7 +36,8 @@ class PenalizedRegressor(RegressorMixin, Penalized):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """R squared."""
-        return r2_score(y, self.predict(X, offset), sample_weight=sample_weight)
+        y, predicted, weights = self._scored(X, y, offset, sample_weight=sample_weight)
+        return r2_score(y, predicted, sample_weight=weights)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -122,7 +122,7 @@ def ablate(
     if not isinstance(net, Net):
         raise ValueError(f"net must be a NetClassifier or a NetRegressor, not {type(net).__name__}.")
     rows, metric, variants = Rows.of(net, X, y, sample_weight, groups), resolve_metric(metric), _variants(net)
-    folds = rows.folds(cv, groups, random_state)
+    folds = rows.folds(cv, random_state)
     runs = np.empty((2, len(variants), count(n_seeds, "n_seeds", least=2), len(folds)), object)
     settings = list(variants.values())
     with show_progress(), task("Ablation", runs[0].size) as advance:

@@ -16,6 +16,7 @@ KINDS = {
     "metric": Kind("taut.selection.metrics.Metric", "taut.storage.metrics"),
     "scikit-learn": Kind("sklearn.", "taut.storage.scikit"),
     "table model": Kind("taut.tuning.table_model.", "taut.storage.scikit"),
+    "table encoder": Kind("taut.tables.transformer.", "taut.storage.scikit"),
     "open levels": Kind("taut.tuning.categorical.", "taut.storage.scikit"),
     "net": Kind("taut.nn.", "taut.storage.nets"),
 }

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 import skops.io
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
 
-from taut.tables import Schema
+from taut.tables import Schema, TableEncoder
 from taut.tuning.table_model import TableModel
 
 # Parts of the models that `compare` and `tune` fit, which skops leaves to its caller to vouch for.
@@ -19,6 +21,11 @@ _TRUSTED = (
 def pack(model: Any) -> dict[str, Any]:
     if isinstance(model, TableModel):
         return pack(model.estimator) | {"schema": model.schema, "dense": model.dense}
+    if isinstance(model, TableEncoder):
+        check_is_fitted(model)
+        return {"encoder": model.get_params(), "schema": model.schema_}
+    if type(model) is Pipeline:  # step by step, since some may be taut's own
+        return {"steps": model.steps}
     _check_trees(model)
     data = skops.io.dumps(model)
     _vouched_for(data)
@@ -26,13 +33,16 @@ def pack(model: Any) -> dict[str, Any]:
 
 
 def unpack(state: dict[str, Any]) -> Any:
-    model = skops.io.loads(state["skops"], trusted=_vouched_for(state["skops"]))
-    _check_trees(model)
-    if "schema" not in state:
-        return model
-    if not isinstance(state["schema"], Schema):
+    if "schema" in state and not isinstance(state["schema"], Schema):
         raise ValueError("its table has no schema")
-    return TableModel(state["schema"], model, bool(state["dense"]))
+    if "encoder" in state:
+        return TableEncoder.from_schema(state["schema"]).set_params(**state["encoder"])
+    if "steps" in state:
+        model = Pipeline(state["steps"])
+    else:
+        model = skops.io.loads(state["skops"], trusted=_vouched_for(state["skops"]))
+        _check_trees(model)
+    return TableModel(state["schema"], model, bool(state["dense"])) if "schema" in state else model
 
 
 def _vouched_for(data: bytes) -> list[str]:

@@ -11,6 +11,8 @@ import numpy as np
 from taut.storage.kinds import KINDS, record_class
 
 _ARRAY_KINDS = "biufUSMm"  # never objects, whose bytes would be pointers
+_RESULTS = dict.fromkeys(["Path", "PathCurve"], "one of its solutions")
+_RESULTS |= dict.fromkeys(["TunedCurve", "Surface", "Comparison"], "its .estimator")
 
 
 class UnknownTypeError(ValueError):
@@ -57,8 +59,9 @@ def _instance_to_json(value: Any, store: Callable[[bytes], str]) -> dict[str, An
     for name, kind in KINDS.items():
         if f"{cls.__module__}.{cls.__name__}".startswith(kind.prefix):
             return {"type": name, "state": to_json(import_module(kind.module).pack(value), store)}
-    hint = " Save one of its solutions." if cls.__name__ in ("Path", "PathCurve") else ""
-    raise ValueError(f"A model file holds no code, so it cannot hold a {cls.__name__}.{hint}")
+    if cls.__name__ in _RESULTS:
+        raise ValueError(f"A {cls.__name__} is not one model. Save {_RESULTS[cls.__name__]}.")
+    raise ValueError(f"A model file holds no code, so it cannot hold a {cls.__name__}.")
 
 
 def from_json(node: Any, fetch: Callable[[str], bytes]) -> Any:

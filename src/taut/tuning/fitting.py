@@ -14,10 +14,7 @@ from taut.support.threads import stop_if_cancelled
 from taut.support.types import Array
 from taut.tuning.regularizer import Predict
 from taut.tuning.rows import Rows
-
-
-def last_step(estimator: Any) -> Any:
-    return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+from taut.tuning.rows import last_step as last_step
 
 
 def is_penalized(model: Any) -> bool:
@@ -71,6 +68,8 @@ def fit_on(estimator: Any, rows: Rows, **params: Any) -> Any:
     """A fitted copy of `estimator`, with `params` changed."""
     stop_if_cancelled()
     model = changed(estimator, params)
+    if is_penalized(last := last_step(model)):  # they were meant for the search that this fit is part of
+        last.set_params(**last.idle_options())
     model.fit(rows.X, rows.y, **weight_arguments(model, rows.weights), **_group_arguments(model, rows.groups))
     return model
 

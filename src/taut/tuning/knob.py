@@ -15,6 +15,7 @@ from taut.tuning.catalog import LARGER_IS_SIMPLER, regularizers_of
 from taut.tuning.fitting import changed, refit, weight_arguments
 from taut.tuning.regularizer import Predict, Regularizer
 from taut.tuning.rows import Rows
+from taut.tuning.table_model import ENCODED
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,11 @@ class Knob:
     @property
     def value(self) -> Any:
         return self.estimator.get_params().get(self.param)
+
+    @property
+    def label(self) -> str:
+        """`param`, as the user's own estimator names it."""
+        return self.param.removeprefix(f"{ENCODED}__")
 
     @property
     def needs(self) -> dict[str, Any]:

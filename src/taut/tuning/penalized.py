@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from taut.estimators.base import GRID_OPTIONS
 from taut.families import Family
 from taut.linear import Path, fit_path
+from taut.linear.cv import with_l1_ratio
 from taut.linear.scoring import predictions_of
-from taut.penalties import ElasticNet
+from taut.penalties import resolve_penalty
 from taut.selection import Curve, Metric, Predictions, expected_cost, resolve_metric
 from taut.selection.metrics import cheapest_class
 from taut.support.types import Array
@@ -23,7 +25,7 @@ _PATH_OPTIONS = ("penalty_factor", "bounds", "standardize", "fit_intercept", "to
 
 def regularizers(model: Any) -> list[Regularizer]:
     grid, is_open = partial(_alphas, model), np.ndim(model.alphas) == 0 and model.alpha_min_ratio is None
-    extend = geometric(0.0) if is_open else None
+    extend = geometric(0.0) if is_open and model.max_columns is None else None
     return [
         Regularizer(
             "alpha", grid, True, _alpha_path, extend, releases_gil=True, accepts=is_strength, stretch=5
@@ -45,15 +47,19 @@ def cross_validated(
     settings = {name: value for name, value in settings.items() if value is not None}
     if values is not None:
         settings |= {"alphas": np.unique(np.asarray(values, float))[::-1], "alpha_min_ratio": None}
+    if "strata" in arguments and not hasattr(model, "survival"):
+        raise ValueError(f"strata belongs to PenalizedCox, not to {type(model).__name__}.")
     fitted = changed(model, {"alpha": "cv", **settings}).fit(X, y, **arguments)
     found = fitted.curve_
     chosen = {"penalty": found.penalty, "l1_ratio": None} if found.candidates else {}
     curve = TunedCurve(
         **{field.name: getattr(found, field.name) for field in fields(Curve)},
         settings=[{"alpha": alpha, **chosen} for alpha in found.values.tolist()],
+        notes=list(fitted.notes_),
         rule=fitted.rule,
     )
-    curve.estimator = fitted.set_params(**model.get_params() | curve.params) if refit else None
+    fitted.set_params(**model.get_params() | curve.params)
+    curve.estimator = fitted.set_params(**fitted.idle_options()) if refit else None
     return curve
 
 
@@ -61,13 +67,13 @@ def _fit_path(model: Any, rows: Rows, **grid: Any) -> Path:
     family = model.family
     if family == "auto":
         family = "multinomial" if len(np.unique(rows.y)) > 2 else "binomial"
-    penalty = model.penalty if model.l1_ratio is None else ElasticNet(model.l1_ratio)
+    penalty = with_l1_ratio(resolve_penalty(model.penalty), model.l1_ratio)
     options = {name: getattr(model, name) for name in _PATH_OPTIONS}
     return fit_path(rows.X, rows.y, family, penalty, sample_weight=rows.weights, **options, **grid)
 
 
 def _alphas(model: Any, rows: Rows) -> list[float]:
-    return _fit_path(model, rows, alphas=model.alphas, alpha_min_ratio=model.alpha_min_ratio).alphas.tolist()
+    return _fit_path(model, rows, **{name: getattr(model, name) for name in GRID_OPTIONS}).alphas.tolist()
 
 
 def _alpha_path(model: Any, name: str, values: list[float], train: Rows) -> Predict:

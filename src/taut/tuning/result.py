@@ -24,12 +24,17 @@ def described(params: dict[str, Any]) -> str:
     return ", ".join(f"{name}={shown(value)}" for name, value in params.items())
 
 
+def _unprefixed(params: dict[str, Any], prefix: str) -> dict[str, Any]:
+    return {name.removeprefix(prefix): value for name, value in params.items()}
+
+
 @dataclass(repr=False, eq=False, kw_only=True)
 class TunedCurve(Curve):
     """A curve, and the estimator refitted to all rows at the value that `rule` chose."""
 
     settings: list[dict[str, Any]]  # for each value, all the parameters that were set: a booster's rounds too
     failures: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # on rows and columns that were left out
     rule: str = "best"
     estimator: Any = None
 
@@ -38,10 +43,17 @@ class TunedCurve(Curve):
         """The chosen settings, for `set_params`."""
         return self.settings[self.index(self.rule)]
 
+    def remove_prefix(self, prefix: str) -> None:
+        """Name the parameters as the user knows them, without the step of a Pipeline that they never saw."""
+        self.param = self.param.replace(prefix, "")
+        self.settings = [_unprefixed(one, prefix) for one in self.settings]
+
     def summary(self) -> Summary:
         lines, header, rows = super().summary()
         rows = [(shown(row[0]) if isinstance(row[0], tuple) else row[0], *row[1:]) for row in rows]
-        return Summary([*lines, f"Chosen: {described(self.params)}", *self.failures], header, rows)
+        return Summary(
+            [*lines, f"Chosen: {described(self.params)}", *self.failures, *self.notes], header, rows
+        )
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -50,6 +62,10 @@ class Surface(TunedCurve):
 
     axes: dict[str, list[Any]]
     cells: Array  # for each pair, its position on the two axes
+
+    def remove_prefix(self, prefix: str) -> None:
+        super().remove_prefix(prefix)
+        self.axes = _unprefixed(self.axes, prefix)
 
     @property
     def table(self) -> Array:

@@ -7,12 +7,14 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
 from sklearn.utils.multiclass import type_of_target
 
 from taut import tables
 from taut.selection import Fold, make_folds
 from taut.support.checks import finite_rows, require_length, row_weights
 from taut.support.types import Array
+from taut.tables.targets import is_missing, keep_rows, rows_with_target, unboxed
 
 Shared = TypeVar("Shared")
 
@@ -25,6 +27,7 @@ class Rows:
     ) -> None:
         self._X, self.y, self.weights, self.classes, self.groups = X, y, weights, classes, groups
         self.index = np.arange(len(y))
+        self.kept: Array | None = None  # which of the user's rows these are, if some had no target
         self._source: Rows | None = None
         self._shared: dict[Hashable, Any] = {}
         self._lock = threading.RLock()
@@ -32,23 +35,38 @@ class Rows:
     @classmethod
     def of(cls, estimator: Any, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> "Rows":
         """Check the user's data. What X may hold is for `estimator` to say."""
+        kept = rows_with_target(X, y)
+        X, y, sample_weight, groups = keep_rows(kept, X=X, y=y, sample_weight=sample_weight, groups=groups)
         X = _indexable(X)
         n_rows = _length(X)
-        y = np.asarray(y)
+        is_survival = hasattr(type(last_step(estimator)), "event_times_")
+        y = _survival(y, n_rows) if is_survival else unboxed(y)
         require_length(y, n_rows, "y")
         y = y[:, 0] if y.shape[1:] == (1,) else y
         weights = None if sample_weight is None else row_weights(sample_weight, n_rows)
         if groups is not None:
             require_length(groups := np.asarray(groups), n_rows, "groups")
-        if is_classifier(estimator):
-            return cls(X, y, weights, _classes(y), groups)
-        return cls(X, finite_rows(y, n_rows, "y"), weights, None, groups)
+        classes = _classes(y) if is_classifier(estimator) else None
+        kind = _SurvivalRows if is_survival else cls
+        rows = kind(X, finite_rows(y, n_rows, "y") if classes is None else y, weights, classes, groups)
+        rows.kept = kept
+        return rows
+
+    @property
+    def places(self) -> Array:
+        """Each row's number in the user's table."""
+        return self.index if self.source.kept is None else np.flatnonzero(self.source.kept)[self.index]
+
+    @property
+    def notes(self) -> list[str]:
+        dropped = 0 if self.kept is None else len(self.kept) - len(self)
+        return [f"Dropped {dropped:,} of the rows, which have no target."] if dropped else []
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Rows, (self.X, self.y, self.weights, self.classes, self.groups)
+        return type(self), (self.X, self.y, self.weights, self.classes, self.groups)
 
     @property
     def source(self) -> "Rows":
@@ -70,13 +88,13 @@ class Rows:
 
     def take(self, index: Array | slice) -> "Rows":
         weights, groups = (None if array is None else array[index] for array in (self.weights, self.groups))
-        part = Rows(None, self.y[index], weights, self.classes, groups)
+        part = type(self)(None, self.y[index], weights, self.classes, groups)
         part._source, part.index = self.source, self.index[index]
         return part
 
     def with_X(self, X: Any) -> "Rows":
         """The same rows with other columns."""
-        return Rows(_indexable(X), self.y, self.weights, self.classes, self.groups)
+        return type(self)(_indexable(X), self.y, self.weights, self.classes, self.groups)
 
     def unseen(self, X: Any) -> "Rows":
         """Rows to predict, whose targets are not known."""
@@ -85,10 +103,12 @@ class Rows:
             X, np.full(_length(X), np.nan if self.classes is None else self.classes[0]), None, self.classes
         )
 
-    def folds(self, cv: Any, groups: Any = None, random_state: int = 0) -> list[Fold]:
+    def folds(self, cv: Any, random_state: int = 0) -> list[Fold]:
         strata = None if self.classes is None else self.truth
-        groups = self.groups if groups is None else groups
-        return make_folds(cv, len(self), strata=strata, groups=groups, random_state=random_state)
+        if (kept := self.kept) is not None and np.iterable(cv) and not isinstance(cv, str):
+            place = np.cumsum(kept) - 1  # the user's splits number all of the table's rows
+            cv = [[place[side[kept[side]]] for side in fold] for fold in make_folds(cv, len(kept))]
+        return make_folds(cv, len(self), strata=strata, groups=self.groups, random_state=random_state)
 
     def shared(self, key: Hashable, compute: Callable[[], Shared]) -> Shared:
         """`compute()`, run once for all the folds that ask for `key`."""
@@ -105,6 +125,26 @@ class Rows:
         spread = np.full((*by_class.shape[:-1], len(self.classes)), fill)
         spread[..., np.searchsorted(self.classes, known)] = by_class
         return spread
+
+
+def last_step(estimator: Any) -> Any:
+    return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+class _SurvivalRows(Rows):
+    @property
+    def truth(self) -> Array:
+        from taut.families import Cox
+
+        return Cox().encode(self.y, len(self))[0]
+
+
+def _survival(y: Any, n_rows: int) -> Array:
+    """Any start, then time and event: a plain array of a frame or of records may have another order."""
+    from taut.families import Cox
+
+    encoded = Cox().encode(y, n_rows)[0]
+    return np.column_stack([encoded[:, 3:], encoded[:, :2]])
 
 
 def _indexable(X: Any) -> Any:
@@ -131,23 +171,14 @@ def _take(X: Any, index: Array) -> Any:
 
 
 def is_present(y: Array) -> Array:
-    """Where `y` is none of `None`, NaN and pandas' NA."""
-    if y.dtype != object:
-        return y == y
-    return np.array(
-        [
-            value is not None and isinstance(same := value == value, bool | np.bool) and same
-            for value in y.tolist()
-        ],
-        bool,
-    )
+    return ~is_missing(y)
 
 
 def _classes(y: Array) -> Array:
     if y.ndim != 1:
         raise ValueError(f"y must have one class per row, but its shape is {y.shape}.")
-    if not (present := is_present(y)).all():
-        raise ValueError(f"y must have a class in every row, but row {np.argmin(present)} has none.")
+    if (missing := is_missing(y)).any():
+        raise ValueError(f"y must have a class in every row, but row {np.argmax(missing)} has none.")
     if type_of_target(y, input_name="y") == "continuous":
         raise ValueError("y holds continuous numbers, but the estimator is a classifier.")
     classes = np.unique(y)

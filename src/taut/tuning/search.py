@@ -23,7 +23,10 @@ from taut.tuning.result import Surface, TunedCurve, described
 from taut.tuning.rows import Rows
 from taut.tuning.scoring import FoldScorer, default_metric
 from taut.tuning.sweep import Cell, Line, best_of, curve_fields, score_lines
+from taut.tuning.table_model import ENCODED, with_encoder
 from taut.tuning.workers import spread_work
+
+_FOLDS = 5
 
 
 def tune(
@@ -32,12 +35,14 @@ def tune(
     y: Any,
     param: str | Sequence[str] | None = None,
     values: Any = None,
-    cv: Any = 5,
+    cv: Any = None,
     metric: Any = None,
     *,
     sample_weight: Any = None,
     groups: Any = None,
-    rule: str = "best",
+    offset: Any = None,
+    strata: Any = None,
+    rule: str | None = None,
     refit: bool = True,
     n_jobs: int | None = None,
     random_state: int = 0,
@@ -47,19 +52,31 @@ def tune(
     `param` defaults to the model's main regularizer, and `values` to a grid from the data that is extended
     while the best value lies at its flexible end. Two names in `param`, with a list or `None` for each in
     `values`, give a `Surface`. A forest also takes `cv="oob"`. Seeds left at `None` become `random_state`.
+
+    `cv` defaults to 5 folds and `rule` to "best", unless a `Penalized*` estimator has its own. `offset` and
+    `strata` are for those estimators. A data frame that the model cannot read is encoded inside each fold.
     """
-    if rule not in ("best", "one_se"):
-        raise unknown("rule", rule, ("best", "one_se"))
     asked = _asked(estimator, param, values)
+    own = vars(last_step(estimator)) if is_penalized(last_step(estimator)) else {}
+    cv = next(choice for choice in (cv, own.get("cv"), _FOLDS) if choice is not None)
+    if (rule := rule or own.get("rule", "best")) not in ("best", "one_se"):
+        raise unknown("rule", rule, ("best", "one_se"))
+    extras = {
+        name: given for name, given in {"offset": offset, "strata": strata}.items() if given is not None
+    }
     if is_penalized(estimator) and list(asked) == ["alpha"]:
         from taut.tuning.penalized import cross_validated
 
         settings = {"cv": cv, "metric": metric, "rule": rule, "n_jobs": n_jobs, "random_state": random_state}
-        arguments = {"sample_weight": sample_weight, "groups": groups}
+        arguments = {"sample_weight": sample_weight, "groups": groups, **extras}
         return cross_validated(estimator, X, y, asked["alpha"], settings, arguments, refit)
+    if extras:
+        raise ValueError("offset and strata need a Penalized estimator alone, with alpha as the param.")
     estimator = open_to_new_levels(seeded(estimator, random_state))
     if hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.pairwise:
         raise ValueError("tune needs rows of features in X, not a precomputed kernel or distances.")
+    estimator = with_encoder(estimator, X)
+    asked = _asked(estimator, list(asked), list(asked.values()))
     rows = Rows.of(estimator, X, y, sample_weight, groups)
     weight_arguments(estimator, rows.weights)
     metric = default_metric(estimator) if metric is None else resolve_metric(metric)
@@ -71,6 +88,7 @@ def tune(
         if refit:
             fit = ahead.fitted if ahead else lambda _: fit_on(estimator, rows, **curve.params)
             curve.estimator = spread_work(fit, [curve.params[search.along]])[0]
+    curve.remove_prefix(f"{ENCODED}__")
     if curve.failures:
         count = len(curve.failures)
         warnings.warn(f"{curve.failures[0]} ({count} failed in all: see .failures.)", FitFailedWarning, 2)
@@ -177,7 +195,7 @@ class _Search:
             if not np.isfinite(mean)
         ]
         settings = [dict.fromkeys(self.axes) | cell.settings for cell in cells]  # in the user's order
-        fields |= {"param": ", ".join(self.axes), "settings": settings}
+        fields |= {"param": ", ".join(self.axes), "settings": settings, "notes": self.rows.notes}
         if len(self.axes) == 1:
             fields["values"] = _as_array(*self.axes.values())
             return TunedCurve(**fields, failures=failures, rule=rule)

@@ -90,11 +90,9 @@ class Plan:
             pipeline, rows.X, rows.y, None, values, self.folds(rows), timed,
             sample_weight=rows.weights, groups=rows.groups, rule=self.rule, refit=refit,
         )  # fmt: skip
-        curve.metric, curve.param = metric, curve.param.replace("model__", "")
-        if hasattr(curve, "axes"):
-            curve.axes = {name.removeprefix("model__"): axis for name, axis in curve.axes.items()}
-        params = {name.removeprefix("model__"): value for name, value in curve.params.items()}
-        return Tuned(self.finished(curve.estimator) if refit else None, params, curve)
+        curve.metric = metric
+        curve.remove_prefix("model__")
+        return Tuned(self.finished(curve.estimator) if refit else None, curve.params, curve)
 
 
 def _in_time(

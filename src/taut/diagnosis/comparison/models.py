@@ -25,16 +25,15 @@ from taut.diagnosis.comparison.candidates import (
 from taut.diagnosis.comparison.result import Comparison, Entry
 from taut.diagnosis.evidence import DOUBT_OF_GAIN, Evidence, cut_into_parts
 from taut.selection import Fold, Metric, Predictions, Score, TimeOrdered, resolve_metric
-from taut.support.checks import require_length
 from taut.support.errors import unknown
 from taut.support.progress import task as progress
 from taut.support.threads import threads
 from taut.support.types import Array
+from taut.tables.targets import is_missing, unboxed
 from taut.tuning import Rows, predictions_of, spread_work
-from taut.tuning.rows import is_present
+from taut.tuning.table_model import fits_in_full
 
 _FEWEST_ROWS = 10
-_MOST_DENSE_COLUMNS, _MOST_DENSE_CELLS = 2000, 10**8
 _SMALLEST_TRIAL = 500  # rows; less shows only the fixed costs
 
 
@@ -64,7 +63,8 @@ def compare(
     if rule not in ("best", "one_se"):
         raise unknown("rule", rule, ("best", "one_se"))
     deadline, names = time.time() + (time_budget or np.inf), _names(models)
-    rows, notes = _rows(X, y, task, sample_weight, groups)
+    rows = _rows(X, y, task, sample_weight, groups)
+    notes = rows.notes
     dense, width = _layout(rows, encoding, notes)
     metric = resolve_metric(metric or ("mse" if rows.classes is None else "brier"))
     plan = Plan(
@@ -106,29 +106,23 @@ def _names(models: Sequence[str] | None) -> list[str]:
     return [name for name in RUNNING_ORDER if name in wanted]
 
 
-def _rows(X: Any, y: Any, task: str | None, sample_weight: Any, groups: Any) -> tuple[Rows, list[str]]:
+def _rows(X: Any, y: Any, task: str | None, sample_weight: Any, groups: Any) -> Rows:
     """The checked data. As in `fit_path`, a data frame loses the rows that have no target."""
     if task not in (None, "classification", "regression"):
         raise unknown("task", task, ("classification", "regression"))
-    y, notes = np.asarray(y), []
+    y = np.asarray(y)
     y = y[:, 0] if y.shape[1:] == (1,) else y
     if y.ndim != 1:
         raise ValueError(f"compare takes one target, but y has shape {y.shape}.")
     if not tables.is_frame(X):
         X = check_array(X, accept_sparse="csr", input_name="X")
-    elif not (present := is_present(y)).all():
-        for name, given in {"y": y, "sample_weight": sample_weight, "groups": groups}.items():
-            if given is not None:
-                require_length(np.asarray(given), len(X), name)
-        notes.append(f"Dropped {np.sum(~present):,} of the rows, which have no target.")
-        X, y = tables.take_rows(X, np.flatnonzero(present)), np.array(y[present].tolist())
-        sample_weight, groups = (a if a is None else np.asarray(a)[present] for a in (sample_weight, groups))
-    if len(y) < _FEWEST_ROWS:
-        raise ValueError(f"compare needs at least {_FEWEST_ROWS} rows, to tune inside folds, not {len(y)}.")
-    y = np.array(y.tolist()) if y.dtype == object and is_present(y).all() else y
-    classes = _looks_like_classes(y) if task is None else task == "classification"
-    rows = Rows.of(DummyClassifier() if classes else DummyRegressor(), X, y, sample_weight, groups)
-    return rows, notes
+    known = unboxed(y[~is_missing(y)])
+    if len(known) < _FEWEST_ROWS:
+        raise ValueError(
+            f"compare needs at least {_FEWEST_ROWS} rows, to tune inside folds, not {len(known)}."
+        )
+    classes = _looks_like_classes(known) if task is None else task == "classification"
+    return Rows.of(DummyClassifier() if classes else DummyRegressor(), X, y, sample_weight, groups)
 
 
 def _looks_like_classes(y: Array) -> bool:
@@ -148,9 +142,7 @@ def _layout(rows: Rows, encoding: tables.Encoding | None, notes: list[str]) -> t
         notes += table.schema.notes
     elif encoding is not None:
         raise ValueError("encoding applies to a data frame, but X is a matrix.")
-    width = matrix.shape[1]
-    small = width <= _MOST_DENSE_COLUMNS and width * len(rows) <= _MOST_DENSE_CELLS
-    return small or not sparse.issparse(matrix), width
+    return fits_in_full(matrix), matrix.shape[1]
 
 
 def _attempt(

@@ -1,0 +1,76 @@
+"""Data frames with text and gaps, through models that read only numbers."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+import taut
+from taut.tables import TableEncoder
+from taut.tuning.table_model import with_encoder
+
+rng = np.random.default_rng(0)
+FRAME = pd.DataFrame({"area": rng.normal(size=60), "city": rng.choice(list("abc"), 60)}, rng.permutation(60))
+Y = (FRAME.area + 2 * (FRAME.city == "b")).to_numpy() + rng.normal(0, 0.3, 60)
+FRAME.iloc[::7, 0] = np.nan
+KEPT = np.arange(60) % 20 >= 4
+GAPPY = np.where(KEPT, Y, np.nan)
+SPLITS = list(KFold(3).split(Y))
+
+
+@pytest.mark.parametrize("frame", [FRAME, pl.from_pandas(FRAME), FRAME[["area"]]])
+@pytest.mark.parametrize(
+    ("model", "param"), [(Ridge(), "alpha"), (make_pipeline(StandardScaler(), Ridge()), "ridge__alpha")]
+)
+def test_a_raw_table_is_encoded_inside_each_fold(frame, model, param, tmp_path):
+    def error(alpha, train, test):
+        train = train[KEPT[train]]
+        whole = make_pipeline(TableEncoder(dense=True), clone(model).set_params(**{param: alpha}))
+        predicted = whole.fit(taut.tables.take_rows(frame, train), Y[train]).predict(frame)
+        return np.nanmean((predicted - GAPPY)[test] ** 2)
+
+    curve = taut.tune(model, frame, GAPPY, values=[10.0, 1.0], cv=SPLITS)
+    expected = [np.mean([error(alpha, *split) for split in SPLITS]) for alpha in (10, 1)]
+    np.testing.assert_allclose(curve.mean, expected)
+    assert curve.params == {param: curve.best}
+    assert "Dropped 12 of the rows" in str(curve)
+    taut.save(curve.estimator, tmp_path / "m.taut")
+    np.testing.assert_array_equal(
+        taut.load(tmp_path / "m.taut").predict(frame), curve.estimator.predict(frame)
+    )
+
+
+def test_a_model_that_reads_the_table_gets_it_unchanged():
+    own_encoding = make_pipeline(make_column_transformer((OneHotEncoder(), ["city"])), Ridge())
+    for model, frame in [
+        (own_encoding, FRAME),
+        (HistGradientBoostingRegressor(), FRAME.astype({"city": "category"})),
+        (DecisionTreeRegressor(), FRAME[["area"]]),
+        (taut.PenalizedRegressor(), FRAME),
+    ]:
+        assert with_encoder(model, frame) is model
+
+
+def test_compare_reads_splits_as_rows_of_the_whole_table():
+    found = taut.compare(FRAME, GAPPY, models=[], cv=[(np.arange(20), np.arange(20, 40))])
+    assert found.models["baseline"].error == pytest.approx(
+        np.nanmean((GAPPY[20:40] - np.nanmean(GAPPY[:20])) ** 2)
+    )
+
+
+@pytest.mark.parametrize("dtype", ["boolean", "Int64", "string", "category", object])
+def test_classes_of_any_type_may_have_gaps(dtype):
+    labels, tree = pd.Series((Y > 1).astype(int)).astype(dtype).where(KEPT), DecisionTreeClassifier()
+    expected = taut.tune(tree, FRAME[KEPT], Y[KEPT] > 1, "max_depth", [1, 2])
+    np.testing.assert_allclose(taut.tune(tree, FRAME, labels, "max_depth", [1, 2]).mean, expected.mean)
+    model = taut.PenalizedClassifier(alpha=0.01)
+    accuracy = model.fit(FRAME[KEPT], Y[KEPT] > 1).score(FRAME[KEPT], Y[KEPT] > 1)
+    assert model.fit(FRAME, labels).score(FRAME, labels) == accuracy
