@@ -75,7 +75,7 @@ def tune(
     estimator = open_to_new_levels(seeded(estimator, random_state))
     if hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.pairwise:
         raise ValueError("tune needs rows of features in X, not a precomputed kernel or distances.")
-    estimator = with_encoder(estimator, X)
+    plain, estimator = estimator, with_encoder(estimator, X)
     asked = _asked(estimator, list(asked), list(asked.values()))
     rows = Rows.of(estimator, X, y, sample_weight, groups)
     weight_arguments(estimator, rows.weights)
@@ -88,7 +88,8 @@ def tune(
         if refit:
             fit = ahead.fitted if ahead else lambda _: fit_on(estimator, rows, **curve.params)
             curve.estimator = spread_work(fit, [curve.params[search.along]])[0]
-    curve.remove_prefix(f"{ENCODED}__")
+    if estimator is not plain:
+        curve.remove_prefix(f"{ENCODED}__")
     if curve.failures:
         count = len(curve.failures)
         warnings.warn(f"{curve.failures[0]} ({count} failed in all: see .failures.)", FitFailedWarning, 2)
