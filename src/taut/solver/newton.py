@@ -77,7 +77,7 @@ class Newton:
 
     def __init__(self, problem: Problem, target: Target) -> None:
         self.problem, self.target = problem, target
-        self.reach = np.inf if problem.family.is_quadratic else 0.11 * problem.lanes  # in log alpha
+        self.reach = 0.11 * problem.lanes  # in log alpha
         self.rough = not problem.family.is_quadratic
         self.matrix_free = False
         self.model: Quadratic | None = None
@@ -99,9 +99,7 @@ class Newton:
     def _products_are_cheaper(self, size: int, solve_in_passes: float) -> bool:
         """Whether conjugate gradients beat solves on a Gram matrix, each of which costs that many passes."""
         equations = self.problem.n_rows * self.problem.n_outputs
-        if (
-            self.penalty.group is not None
-        ):  # no exact solver applies, and coordinate descent needs many sweeps
+        if self.penalty.group is not None:  # coordinate descent would need many sweeps
             return size > 250 and solve_in_passes > 0.4
         if size < 900:
             return False
@@ -110,6 +108,13 @@ class Newton:
         # They converge quickly while the coefficients are far fewer than the equations.
         passes = 0.3 if 5 * size < equations else 4.0
         return solve_in_passes > passes * (4 if self.problem.family.is_quadratic else 1)
+
+    def width(self, alphas: Array) -> int:
+        """How many of `alphas` to solve together."""
+        alphas = alphas[: self.problem.lanes]
+        if self.matrix_free or self.problem.family.is_quadratic:
+            return len(alphas)
+        return max(int(np.count_nonzero(alphas > alphas[0] * math.exp(-self.reach))), 1)
 
     def solve(self, alphas: Array, anchor: Array, anchor_gradient: Array, start: Array) -> Solved:
         """Solve at least the first alpha. `start` is a nearby solution; the anchors guess at each lane's."""
@@ -125,6 +130,8 @@ class Newton:
             self._extended(start).minimize(alphas, slack, anchor, anchor_gradient, coef, chained=True)
             return Solved(coef, None)
         solved = self._together(alphas, anchor, anchor_gradient, start) if len(alphas) > 1 else None
+        if len(alphas) == 1:
+            self.reach *= 1.2  # or a path that was once slowed would never speed up again
         return solved or self.alone(alphas[:1], start)
 
     def _without_gram(self, alphas: Array, anchor: Array, start: Array) -> Solved | None:

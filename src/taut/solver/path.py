@@ -7,11 +7,12 @@ import numpy as np
 
 from taut.kernels.penalties import POWER
 from taut.penalties.scaled import ScaledPenalty
+from taut.solver.guides import Guides
 from taut.solver.newton import Solved, Target
 from taut.solver.problem import Fits, Problem, embed
 from taut.solver.spectrum import Spectrum
 from taut.solver.unpenalized import fit_unpenalized
-from taut.solver.walk import Guides, Walk
+from taut.solver.walk import Walk
 from taut.support.threads import stop_if_cancelled
 from taut.support.types import Array
 
@@ -125,7 +126,7 @@ class PathSolver:
         """Solve distinct, falling `alphas`, from the last of `start`. It `may_stop` once saturated."""
         n_null = np.count_nonzero(alphas >= self.alpha_max * (1 - 1e-12))
         middle = alphas[n_null:] if alphas[-1] > 0 else alphas[n_null:-1]
-        parts = [self.null.pick(np.zeros(n_null, np.intp))._replace(alphas=alphas[:n_null])] if n_null else []
+        parts = [self._null_at(alphas[:n_null])] if n_null else []
         try:
             if len(middle):
                 parts += self._closed_form(middle) or self._walk(middle, start, may_stop, advance)
@@ -134,6 +135,14 @@ class PathSolver:
         finally:
             self.problem.release()
         return Fits.join(parts)
+
+    def _null_at(self, alphas: Array) -> Fits:
+        null, count = self.null, len(alphas)
+        # On the coordinates that the rest of a small path will have, which saves joining them.
+        coordinates = self.allowed if len(self.allowed) <= 100 else null.coordinates
+        coef = np.zeros((count, len(coordinates)))
+        coef[:, coordinates.searchsorted(null.coordinates)] = null.coef
+        return Fits(alphas, coordinates, coef, null.kkt.repeat(count), null.loss.repeat(count))
 
     def unpenalized(self) -> Fits:
         coef, evaluation = self._fit_free(self.allowed)
@@ -165,7 +174,7 @@ class PathSolver:
         walk = Walk(self.problem, self.penalty, self.allowed, self.target, guides)
         steps = alphas
         if not self.penalty.is_convex or not walk.is_whole:
-            steps = _with_stepping_stones(walk.alpha, alphas, 0.4 if self.penalty.is_convex else 0.1)
+            steps = _with_stepping_stones(guides.alphas[0], alphas, 0.4 if self.penalty.is_convex else 0.1)
         parts, done = [], 0
         while done < len(steps):
             stop_if_cancelled()
