@@ -194,3 +194,13 @@ def test_max_columns_limits_the_choice_of_alpha():
     model = PenalizedRegressor(max_columns=1)
     for fitted in model.fit(X, y), taut.tune(make_pipeline(StandardScaler(), model), X, y).estimator[-1]:
         assert np.flatnonzero(fitted.coef_).tolist() == [0]
+
+
+def test_a_labelled_table_of_costs_goes_by_its_labels(tmp_path):
+    target, order = np.where(y > 0, "yes", "no"), ["yes", "no"]
+    model = PenalizedClassifier(alpha=0.1, costs=pd.DataFrame([[0, 9], [1, 0]], order, order)).fit(X, target)
+    taut.save(model, tmp_path / "m.taut")
+    for one in model, taut.load(tmp_path / "m.taut"):
+        np.testing.assert_array_equal(one.predict(X) == "yes", model.predict_proba(X)[:, 1] > 0.1)
+    with pytest.raises(ValueError, match="not the classes of y"):
+        model.fit(X, np.where(y > 0, "yes", "never"))

@@ -229,3 +229,12 @@ def test_without_torch_the_error_says_how_to_install_it():
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert run.stdout == "ok\n"
     assert 'pip install "taut[torch]"' in run.stderr.splitlines()[-1]
+
+
+def test_a_frame_loses_the_rows_without_a_target():
+    kept = np.arange(120) % 10 > 0
+    expected = NetRegressor(epochs=2).fit(FRAME.filter(kept), Y[kept])
+    with pytest.warns(UserWarning, match="Dropped 12 of the rows"):
+        net = NetRegressor(epochs=2).fit(FRAME, np.where(kept, Y, np.nan))
+    np.testing.assert_array_equal(net.predict(FRAME), expected.predict(FRAME))
+    np.testing.assert_array_equal(Y[net.validation_rows_], Y[kept][expected.validation_rows_])

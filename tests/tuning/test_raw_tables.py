@@ -9,6 +9,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
+from sklearn.naive_bayes import CategoricalNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -74,3 +75,19 @@ def test_classes_of_any_type_may_have_gaps(dtype):
     model = taut.PenalizedClassifier(alpha=0.01)
     accuracy = model.fit(FRAME[KEPT], Y[KEPT] > 1).score(FRAME[KEPT], Y[KEPT] > 1)
     assert model.fit(FRAME, labels).score(FRAME, labels) == accuracy
+
+
+def test_categorical_naive_bayes_takes_levels_as_text():
+    curve = taut.tune(CategoricalNB(), FRAME[["city"]], Y > 1, values=[1.0])
+    expected = CategoricalNB().fit(np.unique(FRAME.city, return_inverse=True)[1][:, None], Y > 1)
+    probability = curve.estimator.predict_proba(pd.DataFrame({"city": ["b", "unseen"]}))
+    np.testing.assert_allclose(probability[:1], expected.predict_proba([[1]]))
+    assert np.isfinite(probability).all()
+
+
+@pytest.mark.filterwarnings("error")
+def test_held_out_rows_are_expected_to_be_unfamiliar():
+    frame = FRAME.assign(city=["rare", *FRAME.city[1:]])
+    curve = taut.tune(taut.PenalizedRegressor(alpha=0.01), frame, Y, "penalty", ["ridge"])
+    with pytest.warns(taut.tables.UnfamiliarDataWarning):
+        curve.estimator.predict(frame.assign(city="new"))

@@ -38,7 +38,8 @@ class PenalizedClassifier(ClassifierMixin, Penalized):
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, offset: Any = None
     ) -> Self:
         """No value of `groups` is on both sides of a split. `offset` is added to the linear predictor."""
-        n_classes = _count_classes(y)
+        classes = _classes(y)
+        n_classes = len(classes)
         inferred = Multinomial() if n_classes > 2 else Binomial()
         family = inferred if self.family == "auto" else resolve_family(self.family)
         if not family.has_classes:
@@ -47,21 +48,30 @@ class PenalizedClassifier(ClassifierMixin, Penalized):
             raise ValueError(
                 f"Only binary classification is supported by {family.name}, but y has {n_classes} classes."
             )
-        metric = self._metric(family, n_classes)
+        metric = self._metric(family, classes)
         return self._fit(X, y, family, metric, groups, sample_weight=sample_weight, offset=offset)
 
-    def _metric(self, family: Family, n_classes: int) -> Any:
+    def _metric(self, family: Family, classes: Array) -> Any:
         if self.costs is None:
             if self.metric == "cost":
                 raise ValueError("metric='cost' needs the matrix costs.")
             return self.metric
         if not getattr(family, "has_probabilities", True):
             raise ValueError(f"costs needs probabilities, which family={family.name!r} does not give.")
-        cost = expected_cost(self.costs)
-        cheapest_class(
-            np.ones(n_classes), as_numbers(self.costs, "costs")
-        )  # a wrong shape fails before the fit
+        matrix = self.cost_matrix()
+        cheapest_class(np.ones(len(classes)), matrix)  # a wrong shape fails before the fit
+        for labels in getattr(self.costs, "axes", ()):
+            if set(labels) not in (set(classes), set(range(len(classes)))):
+                raise ValueError(f"costs is labelled {list(labels)}, which are not the classes of y.")
+        cost = expected_cost(matrix)
         return cost if self.metric == "cost" else self.metric
+
+    def cost_matrix(self) -> Array:
+        """`costs` in the order of `classes_`, which are sorted. A pandas table goes by its labels."""
+        costs = self.costs
+        if hasattr(costs, "axes"):
+            costs = costs.loc[sorted(costs.index), sorted(costs.columns)]
+        return as_numbers(costs, "costs")
 
     def _family_has(self, trait: str, default: bool) -> bool:
         if hasattr(self, "solution_"):
@@ -120,7 +130,7 @@ class PenalizedClassifier(ClassifierMixin, Penalized):
         elif self.costs is None:
             codes = self.predict_proba(X, offset).argmax(axis=1)
         else:
-            codes = cheapest_class(self.predict_proba(X, offset), as_numbers(self.costs, "costs"))
+            codes = cheapest_class(self.predict_proba(X, offset), self.cost_matrix())
         return self.classes_[codes]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
@@ -134,7 +144,7 @@ class PenalizedClassifier(ClassifierMixin, Penalized):
         return tags
 
 
-def _count_classes(y: Any) -> int:
+def _classes(y: Any) -> Array:
     if is_lazy(y):
         from taut.distributed.splits import distinct
 
@@ -144,4 +154,4 @@ def _count_classes(y: Any) -> int:
     labels = labels[~is_missing(labels)]
     if labels.dtype.kind == "f" and (labels != np.floor(labels)).any():
         raise ValueError("Unknown label type: y is continuous. PenalizedRegressor models a quantity.")
-    return len(labels)
+    return labels

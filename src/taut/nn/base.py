@@ -26,6 +26,7 @@ from taut.support.checks import require_length, row_weights
 from taut.support.errors import ConvergenceWarning
 from taut.support.progress import show_progress, task
 from taut.support.types import Array
+from taut.tables.targets import keep_rows, rows_with_target
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -112,6 +113,10 @@ class Net(BaseEstimator):
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         X = X if tables.is_frame(X) else as_rows(X)
+        kept = rows_with_target(X, y)
+        X, y, sample_weight, groups = keep_rows(kept, X=X, y=y, sample_weight=sample_weight, groups=groups)
+        if kept is not None:
+            warnings.warn(f"Dropped {np.sum(~kept):,} of the rows, which have no target.", stacklevel=3)
         weights = row_weights(sample_weight, X.shape[0])
         y = self._check_y(y, weights)
         seed, device = self._seed(), resolve_device(self.device)
@@ -127,6 +132,8 @@ class Net(BaseEstimator):
                 self._train(self._trainer(network, len(rows)), X, y, targets, weights, rows)
             finally:
                 self.module_.cpu().eval().zero_grad()
+                if kept is not None:
+                    self.validation_rows_ = np.flatnonzero(kept)[self.validation_rows_]
 
     def _seed(self) -> int:
         if self.random_state is None or isinstance(self.random_state, np.random.RandomState):

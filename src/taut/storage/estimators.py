@@ -17,6 +17,8 @@ _LEARNED = ("solution_", "curve_", "notes_")
 def pack(model: Any) -> dict[str, Any]:
     check_is_fitted(model)
     params = {name: _plain(value) for name, value in model.get_params(deep=False).items()}
+    if hasattr(getattr(model, "costs", None), "axes"):
+        params["costs"] = model.cost_matrix()
     # Predicting needs neither of these. A description in their place makes a refit fail, and not differ.
     if not isinstance(model.cv, Integral | Repeated | TimeOrdered | HoldOut | str | None):
         params["cv"] = f"<a {type(model.cv).__name__} that was not saved>"

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from taut.tables.schema import ColumnReport as ColumnReport
     from taut.tables.schema import Schema as Schema
     from taut.tables.schema import UnfamiliarDataWarning as UnfamiliarDataWarning
+    from taut.tables.schema import expecting_unfamiliar as expecting_unfamiliar
     from taut.tables.transformer import TableEncoder as TableEncoder
 
 __getattr__, __dir__, __all__ = lazy_exports(__name__, __file__)

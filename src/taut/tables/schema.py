@@ -3,6 +3,8 @@
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -19,6 +21,18 @@ from taut.tables.frames import is_frame
 from taut.tables.labels import label_of
 from taut.tables.limits import MAX_FEATURES, require_at_most
 from taut.tables.terms import GAP, Term, assemble, interaction, placed, terms_of
+
+_is_expected = ContextVar("is_expected", default=False)
+
+
+@contextmanager
+def expecting_unfamiliar() -> Iterator[None]:
+    """For held-out rows, which often are. Unlike a warnings filter, this affects no other thread."""
+    token = _is_expected.set(True)
+    try:
+        yield
+    finally:
+        _is_expected.reset(token)
 
 
 class UnfamiliarDataWarning(UserWarning):
@@ -159,7 +173,7 @@ class Schema(Summarized):
         """The matrix of `frame`, with zeros in columns that are not `needed`, and laid out as `into` is."""
         table, columns, places = self._table(frame), self._columns(needed), self._places(needed)
         cells = self._read(table, columns)
-        if warn and (findings := _unfamiliar(columns, cells)):
+        if warn and not _is_expected.get() and (findings := _unfamiliar(columns, cells)):
             warnings.warn(UnfamiliarDataWarning(findings), stacklevel=2)
         if into is not None:
             places = np.where(places < 0, -1, self.places_in(into))

@@ -1,6 +1,7 @@
 """Fitting any scikit-learn-style estimator, and reading its predictions."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from taut import tables
 from taut.selection import Predictions
 from taut.support.threads import stop_if_cancelled
 from taut.support.types import Array
@@ -76,6 +78,11 @@ def fit_on(estimator: Any, rows: Rows, **params: Any) -> Any:
 
 def predictions_of(fitted: Any, rows: Rows) -> Predictions:
     """What one fitted model says of `rows`."""
+    with tables.expecting_unfamiliar() if tables.is_frame(rows.X) else nullcontext():
+        return _predictions_of(fitted, rows)
+
+
+def _predictions_of(fitted: Any, rows: Rows) -> Predictions:
     if is_penalized(last_step(fitted)):
         from taut.tuning.penalized import solution_predictions
 

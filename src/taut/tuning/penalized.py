@@ -15,6 +15,7 @@ from taut.penalties import resolve_penalty
 from taut.selection import Curve, Metric, Predictions, expected_cost, resolve_metric
 from taut.selection.metrics import cheapest_class
 from taut.support.types import Array
+from taut.tables import expecting_unfamiliar
 from taut.tuning.fitting import changed
 from taut.tuning.regularizer import Predict, Regularizer, geometric, is_strength
 from taut.tuning.result import TunedCurve
@@ -37,7 +38,7 @@ def regularizers(model: Any) -> list[Regularizer]:
 def own_metric(model: Any) -> Metric:
     if getattr(model.family, "name", model.family) == "cox" and model.metric == "deviance":
         return resolve_metric("c_index")  # the partial likelihood is no sum over held-out rows
-    return expected_cost(model.costs) if model.metric == "cost" else resolve_metric(model.metric)
+    return expected_cost(model.cost_matrix()) if model.metric == "cost" else resolve_metric(model.metric)
 
 
 def cross_validated(
@@ -88,11 +89,8 @@ def solution_predictions(fitted: Any, rows: Rows) -> Predictions:
 
 
 def _link(models: Any, rows: Rows) -> Array:
-    if models.schema is None:
+    with expecting_unfamiliar():
         return models.predict(rows.X, "link")
-    # `predict` would warn of unfamiliar values, which held-out rows often have.
-    X, coef = models.schema.transform(rows.X, warn=False), models.coef
-    return (X @ coef.reshape(-1, X.shape[1]).T).reshape(len(rows), *coef.shape[:-1]) + models.intercept
 
 
 def _predictions(model: Any, fitted: Any, eta: Array, rows: Rows) -> Predictions:
@@ -102,7 +100,7 @@ def _predictions(model: Any, fitted: Any, eta: Array, rows: Rows) -> Predictions
         return found
     if found.probability is not None:
         probability, score = rows.aligned(found.probability, fitted.classes), found.score
-        label = None if model.costs is None else cheapest_class(probability, np.asarray(model.costs))
+        label = None if model.costs is None else cheapest_class(probability, model.cost_matrix())
         return Predictions(
             probability=probability, score=score if probability is found.probability else None, label=label
         )

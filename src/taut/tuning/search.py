@@ -235,7 +235,11 @@ def _folds(rows: Rows, cv: Any, seed: int) -> list[Fold]:
 
 def _all_rows(split: Split, rows: Rows) -> list[Fold]:
     if split.steps or rows.groups is not None:
-        cause = "Pipeline steps would learn from" if split.steps else "groups would leak into"
+        cause = (
+            "Pipeline steps, or a table's encoding, would learn from"
+            if split.steps
+            else "groups would leak into"
+        )
         raise ValueError(f"With cv='oob', {cause} the rows that are scored. Give cv a count of folds.")
     if not {"bootstrap", "oob_score", "max_depth"} <= split.model.get_params().keys():
         raise ValueError(f"cv='oob' needs a random forest or extra trees, not {type(split.model).__name__}.")

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.naive_bayes import CategoricalNB
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, OrdinalEncoder, RobustScaler, StandardScaler
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
@@ -32,6 +33,9 @@ def with_encoder(estimator: Any, X: Any) -> Any:
     refused = _unreadable([step for _, step in steps]) if tables.is_frame(X) else set()
     if not refused or not refused & _obstacles(X):
         return estimator
+    if isinstance(steps[0][1], CategoricalNB):  # it wants a code for each level, not a column
+        codes = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
+        return Pipeline([("level_encoder", codes), *steps])
     takes_sparse = get_tags(steps[0][1]).input_tags.sparse
     dense = not takes_sparse or fits_in_full(tables.encode(X, None, None).matrix)
     return Pipeline([("table_encoder", tables.TableEncoder(dense=dense)), *steps])
@@ -54,6 +58,8 @@ def _unreadable(steps: list[Any]) -> set[str]:
     first = steps[0]
     if isinstance(first, _SCALERS):  # they pass gaps on
         return {"text", "category"} | (_unreadable(steps[1:]) & {"gaps"} if steps[1:] else set())
+    if isinstance(first, CategoricalNB):
+        return {"text", "category"}
     library = type(first).__module__.partition(".")[0]
     if library not in ("sklearn", "lightgbm", "xgboost") or not hasattr(first, "predict"):
         return set()

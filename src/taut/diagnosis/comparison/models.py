@@ -201,9 +201,7 @@ def _tune_and_predict(
 def _evaluate(name: str, plan: Plan, rows: Rows, folds: list[Fold]) -> tuple[Entry, Evidence]:
     start = time.time()
     job = partial(_tune_and_predict, name, plan, rows)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", tables.UnfamiliarDataWarning)  # held-out rows often are
-        (tuned, fitted), *held_out = spread_work(job, [None, *folds], CANDIDATES[name].releases_gil)
+    (tuned, fitted), *held_out = spread_work(job, [None, *folds], CANDIDATES[name].releases_gil)
     assert tuned is not None
     predictions = [predicted for _, predicted in held_out]
     evidence = _evidence(plan.metric, rows, folds, predictions)
