@@ -1,10 +1,12 @@
 """scikit-learn's own checks."""
 
+import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from taut import PenalizedClassifier, PenalizedRegressor
 
 
+@pytest.mark.filterwarnings("ignore:With alpha=")  # some checks set cv on any estimator that has it
 @parametrize_with_checks([
     PenalizedRegressor(),
     PenalizedRegressor("poisson", "ridge", 0.01),

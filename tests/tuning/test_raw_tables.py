@@ -91,3 +91,9 @@ def test_held_out_rows_are_expected_to_be_unfamiliar():
     curve = taut.tune(taut.PenalizedRegressor(alpha=0.01), frame, Y, "penalty", ["ridge"])
     with pytest.warns(taut.tables.UnfamiliarDataWarning):
         curve.estimator.predict(frame.assign(city="new"))
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "category"])
+def test_compare_reads_the_task_from_the_targets_type_despite_gaps(dtype):
+    labels = pd.Series(np.arange(60) % 3).astype(dtype).where(KEPT)
+    assert taut.compare(FRAME, labels, models=[]).task == "classification"

@@ -110,7 +110,8 @@ def _rows(X: Any, y: Any, task: str | None, sample_weight: Any, groups: Any) -> 
     """The checked data. As in `fit_path`, a data frame loses the rows that have no target."""
     if task not in (None, "classification", "regression"):
         raise unknown("task", task, ("classification", "regression"))
-    y = np.asarray(y)
+    # NumPy forgets a column's type: that its numbers are categories, or that they are integers with gaps.
+    y, declared = np.asarray(y), str(getattr(y, "dtype", getattr(y, "type", ""))).lower()
     y = y[:, 0] if y.shape[1:] == (1,) else y
     if y.ndim != 1:
         raise ValueError(f"compare takes one target, but y has shape {y.shape}.")
@@ -121,16 +122,17 @@ def _rows(X: Any, y: Any, task: str | None, sample_weight: Any, groups: Any) -> 
         raise ValueError(
             f"compare needs at least {_FEWEST_ROWS} rows, to tune inside folds, not {len(known)}."
         )
-    classes = _looks_like_classes(known) if task is None else task == "classification"
+    classes = _looks_like_classes(known, declared) if task is None else task == "classification"
     return Rows.of(DummyClassifier() if classes else DummyRegressor(), X, y, sample_weight, groups)
 
 
-def _looks_like_classes(y: Array) -> bool:
-    if y.dtype.kind not in "iuf":
+def _looks_like_classes(y: Array, declared: str) -> bool:
+    if y.dtype.kind not in "iuf" or declared.startswith(("categor", "dictionary")):
         return True
     counts = np.unique(y, return_counts=True)[1]
     whole = bool((y == np.round(y)).all())
-    return whole and (len(counts) == 2 or (y.dtype.kind != "f" and len(counts) <= 20 and counts.min() >= 10))
+    is_integer = y.dtype.kind != "f" or "int" in declared
+    return whole and (len(counts) == 2 or (is_integer and len(counts) <= 20 and counts.min() >= 10))
 
 
 def _layout(rows: Rows, encoding: tables.Encoding | None, notes: list[str]) -> tuple[bool, int]:
