@@ -1,7 +1,7 @@
 """Dask: streaming Parquet in bounded memory, the passes and their traffic, and a race with dask-glm.
 
 python -m benchmarks.scale stream --folder DIR [--gigabytes 8]   # writes the data there if it is absent
-python -m benchmarks.scale traffic
+python -m benchmarks.scale traffic [--data DIR]
 python -m benchmarks.scale peer                                  # needs dask-glm
 """
 
@@ -26,7 +26,7 @@ from dask.task_spec import DataNode
 from distributed import Client, LocalCluster
 
 import taut
-from benchmarks.timing import print_table, race
+from benchmarks.timing import figure, print_table, race
 
 COLUMNS, FILE_ROWS = 100, 100_000
 
@@ -127,47 +127,65 @@ def stream(folder: Path, gigabytes: float, repeats: int) -> None:
 
 
 class Meter:
-    """A scheduler that notes, for each pass, the bytes of its request and of its result."""
+    """A scheduler that notes each pass's request and result, and the memory in use between passes."""
 
     def __init__(self) -> None:
-        self.passes: list[tuple[int, int, int]] = []
+        self.sent, self.returned, self.driver = [], [], []
 
     def __call__(self, graph: dict, keys: list, **_: object) -> object:
-        held = tracemalloc.get_traced_memory()[0]
+        self.driver.append(tracemalloc.get_traced_memory()[1])
         results = dask.get(graph, keys)
-        requests = [
-            task.value for task in graph.values() if isinstance(task, DataNode) and callable(task.value)
-        ]
-        self.passes.append((len(cloudpickle.dumps(requests)), len(pickle.dumps(results)), held))
+        shared = [task.value for task in graph.values() if isinstance(task, DataNode)]
+        self.sent.append(len(cloudpickle.dumps(list(filter(callable, shared)))))
+        self.returned.append(len(pickle.dumps(results)))
+        tracemalloc.reset_peak()
         return results
 
 
-def traffic() -> None:
+def formulas(family: str, p: int, folds: int, lanes: int = 50, alphas: int = 100) -> list[float]:
+    """Bytes sent, returned and held by the driver, as the manual gives them."""
+    k = max(folds, 1)
+    if family == "gaussian":
+        return [0, 8 * k * p**2, 40 * k * p**2]
+    return [
+        8 * k * (alphas if folds else lanes) * p,
+        8 * k * p * max(p, lanes),
+        8 * k * (3 * p**2 + 25 * lanes * p),
+    ]
+
+
+def traffic(data: Path | None) -> None:
     def line(family: str, n: int, p: int, folds: int) -> list[object]:
-        X, y = (da.from_array(values, (n // 2, *values.shape[1:])) for values in logistic_rows(n, p))
+        X, y = (da.from_array(values, (n // 20, *values.shape[1:])) for values in logistic_rows(n, p))
         fit = partial(taut.cv_path, cv=folds) if folds else taut.fit_path
         with dask.config.set(scheduler="sync"):
-            fit(X[:999, :3], y[:999], family=family, alphas=2)
+            fit(X[:999, :3], y[:999], family=family)  # so that imports are not counted
         tracemalloc.start()
         with dask.config.set(scheduler=(meter := Meter())):
             fit(X, y, family=family, alpha_min_ratio=1e-4)
+        measured = (
+            max(meter.sent),
+            max(meter.returned),
+            max(*meter.driver, tracemalloc.get_traced_memory()[1]),
+        )
         tracemalloc.stop()
-        sent, returned, held = np.max(meter.passes, axis=0) / 1e3
-        return [family, f"{n:,}", p, folds or None, len(meter.passes), sent, returned, held / 1e3]
+        pairs = zip(measured, formulas(family, p, folds), strict=True)
+        sizes = [f"{figure(found / 1e6)} ({figure(expected / 1e6)})" for found, expected in pairs]
+        return [family, f"{n:,}", p, folds or None, len(meter.sent), *sizes]
 
     cases = [("gaussian", 20_000, 100, 10), ("gaussian", 20_000, 400, 10), ("binomial", 10_000, 100, 0)]
     cases += [("binomial", 100_000, 100, 0), ("binomial", 20_000, 400, 0), ("binomial", 10_000, 100, 10)]
-    header = (
-        "Loss",
-        "Rows",
-        "Columns",
-        "Folds",
-        "Passes",
-        "Most sent, kB",
-        "Most returned, kB",
-        "Driver holds, MB",
-    )
+    header = "Loss", "Rows", "p", "Folds", "Passes", "Sent, MB", "Returned, MB", "Driver, MB"
     print_table(header, (line(*case) for case in cases))
+    with two_workers("1GB"):
+        X, y = dask.persist(*(da.from_array(v, (20, *v.shape[1:])) for v in logistic_rows(10_000, 10)))
+        seconds = race({"": partial(taut.fit_path, X, y)})[""].seconds
+    print(f"A pass over 500 tiny partitions takes {figure(1e3 * seconds / 500)} ms for each.")
+    if data is not None:
+        frame = dd.read_csv(data / "small" / "spambase.csv", assume_missing=True)
+        with dask.config.set(scheduler=(meter := Meter())):
+            taut.fit_path(frame.drop(columns="spam"), frame["spam"], "binomial")
+        print(f"The logistic path of spambase takes {len(meter.sent)} passes.")
 
 
 def peer(n: int, iterations: int, alpha: float = 0.003) -> None:
@@ -211,9 +229,10 @@ if __name__ == "__main__":
     parser.add_argument("--gigabytes", type=float, default=8)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--rows", type=int, default=400_000)
-    parser.add_argument("--iterations", type=int, default=10)
+    parser.add_argument("--iterations", type=int, default=5)
+    parser.add_argument("--data", type=Path)
     given = parser.parse_args()
     if given.what == "stream":
         stream(given.folder, given.gigabytes, given.repeats)
     else:
-        traffic() if given.what == "traffic" else peer(given.rows, given.iterations)
+        traffic(given.data) if given.what == "traffic" else peer(given.rows, given.iterations)

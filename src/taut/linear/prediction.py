@@ -52,8 +52,6 @@ def predict(
 
 
 def new_rows(X: Any, used: Array, n_columns: int, schema: "Schema | None") -> Any:
-    if is_lazy(X):
-        raise ValueError("X must be in memory here. Call this on each partition, with map_partitions.")
     if schema is not None:
         return schema.transform(X, np.isin(np.arange(n_columns), used))
     matrix = as_matrix(X)

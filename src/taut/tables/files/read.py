@@ -63,8 +63,8 @@ def read_table(
 
 
 def typed_parquet(
-    frame: pl.DataFrame, reading: Reading, first_row: int = 0, *, kinds: Mapping[str, str], only: bool = False,
-    drop: Collection[str] = (), usual: Reading = _UNSTATED,
+    frame: pl.DataFrame, reading: Reading, first_row: int = 0, *, kinds: Mapping[str, str],
+    only: bool = False, drop: Collection[str] = (), usual: Reading = _UNSTATED,
 ) -> Table:  # fmt: skip
     """`read_table` for a piece of a Parquet file, which starts after `first_row` rows."""
     _refuse_options(reading, "Parquet", "separator", "encoding", "sheet")
