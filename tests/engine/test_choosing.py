@@ -18,8 +18,7 @@ w = rng.integers(0, 4, 90) + 0.0
 
 
 def test_scaling_is_learned_inside_each_fold():
-    fold = np.array([0, 1, 2, 0, 1, 2])
-    cv = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(3)]
+    cv = [0, 1, 2, 0, 1, 2]
     curve = taut.cv_path(np.c_[[1, 2, 3, 4, 5, 60]], [1, 3, 2, 5, 4, 6], cv=cv, penalty="ridge", alphas=[1.0])
     assert curve.mean[0] == pytest.approx(68.705491, abs=1e-6)
 
@@ -34,6 +33,7 @@ def test_scaling_is_learned_inside_each_fold():
         ("gaussian", metrics.r2_score, metrics.r2_score),
         ("binomial", "deviance", lambda *a, **k: 2 * metrics.log_loss(*a, **k)),
         ("binomial", "auc", metrics.roc_auc_score),
+        ("binomial", metrics.f1_score, lambda y, p, **k: metrics.f1_score(y, p > 0.5, **k)),
         ("binomial", "brier", metrics.brier_score_loss),
         ("binomial", "error", lambda y, p, **k: metrics.zero_one_loss(y, p > 0.5, **k)),
     ],
@@ -157,6 +157,7 @@ def test_no_group_is_on_both_sides(cv):
         ({"cv": [(range(45), range(45, 90))], "groups": np.arange(90) % 3}, "leak"),
         ({"groups": np.arange(90) % 3}, "at least 10 groups"),
         ({"metric": "auc"}, "needs classes"),
+        ({"metric": metrics.get_scorer("r2")}, "not a scorer"),
         ({"metric": "c_index"}, "survival"),
         ({"metric": lambda y, p: 0.0, "sample_weight": w}, "sample_weight"),
     ],

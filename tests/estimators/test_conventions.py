@@ -9,6 +9,7 @@ from taut import PenalizedClassifier, PenalizedRegressor
 @pytest.mark.filterwarnings("ignore:With alpha=")  # some checks set cv on any estimator that has it
 @parametrize_with_checks([
     PenalizedRegressor(),
+    PenalizedRegressor(penalty="ridge"),
     PenalizedRegressor("poisson", "ridge", 0.01),
     PenalizedClassifier(),
     PenalizedClassifier("squared_hinge", "ridge", 0.01),

@@ -97,3 +97,13 @@ def test_held_out_rows_are_expected_to_be_unfamiliar():
 def test_compare_reads_the_task_from_the_targets_type_despite_gaps(dtype):
     labels = pd.Series(np.arange(60) % 3).astype(dtype).where(KEPT)
     assert taut.compare(FRAME, labels, models=[]).task == "classification"
+
+
+def test_the_diagnoses_take_the_same_raw_table():
+    tree = DecisionTreeRegressor(max_depth=2)
+    found = taut.assess(tree, FRAME, GAPPY, "max_depth", cv=SPLITS)
+    np.testing.assert_array_equal(found.rows, np.flatnonzero(KEPT))
+    assert found.error == pytest.approx(np.mean((GAPPY[found.rows] - found.predictions) ** 2))
+    assert taut.learning_curve(tree, FRAME, GAPPY, "max_depth", [1, 2], cv=2).param == "max_depth"
+    assert taut.bias_variance(tree, (FRAME, GAPPY), 4, param="max_depth", values=[1, 2]).param == "max_depth"
+    assert "city=b" in taut.stability(tree, FRAME, GAPPY, n_rounds=4).frequency

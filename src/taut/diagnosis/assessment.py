@@ -18,6 +18,7 @@ from taut.support.threads import threads
 from taut.support.types import Array
 from taut.tuning import Knob, Rows, default_metric, find_knob, fit_on, predictions_of, spread_work
 from taut.tuning.fitting import last_step
+from taut.tuning.table_model import with_encoder
 
 _FOLDS = 5
 _SCALES = [0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0, 1.1, 1.25, 1.5, 2.0, 3.0]
@@ -51,7 +52,7 @@ def assess(
     on the model's main regularizer and on any other that you set; `param` and `values` name one instead.
     `cv` defaults to 5 folds. `offset` and `strata` are for taut's own linear estimators.
     """
-    estimator = repeatable(estimator, random_state)
+    estimator = with_encoder(repeatable(estimator, random_state), X)
     if _is_plain_path(estimator) and param is None and values is None:
         rows = {"sample_weight": sample_weight, "offset": offset, "strata": strata, "groups": groups}
         settings = {
@@ -91,7 +92,7 @@ def assess(
         joined(folds, [fit.baseline for fit in fits])[0],
         levers,
         train_error=float(train[0]),
-        rows=np.concatenate([trial.fold.test for trial in folds]),
+        rows=np.concatenate([trial.test.places for trial in folds]),
         predictions=np.concatenate([fit.predictions for fit in fits]),
     )
 
@@ -193,7 +194,7 @@ def _lever(knob: Knob, given: Any, fits: list[_Fit], folds: list[Trial], run: An
         own = 100  # XGBoost's default
     values, position = values_around(knob, own, given, folds[0].rows)
     scored = run(partial(_score_path, knob, values), releases_gil=knob.regularizer.releases_gil)
-    return Lever(knob.param, values, position, *joined(folds, scored))
+    return Lever(knob.label, values, position, *joined(folds, scored))
 
 
 def _score_path(knob: Knob, values: list[Any], trial: Trial) -> Scored:

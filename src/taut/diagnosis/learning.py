@@ -26,6 +26,7 @@ from taut.tuning import (
     spread_work,
     tune,
 )
+from taut.tuning.table_model import with_encoder
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -87,7 +88,7 @@ def learning_curve(
     `sizes` are counts of rows, or shares of a fold's training rows; by default these halve four times.
     With `retune=False` the estimator is fitted as it is, as it is when no regularizer of it is known.
     """
-    estimator = repeatable(estimator, random_state)
+    estimator = with_encoder(repeatable(estimator, random_state), X)
     rows = Rows.of(estimator, X, y, sample_weight, groups)
     metric = default_metric(estimator) if metric is None else resolve_metric(metric)
     asked = param is not None or values is not None
@@ -113,7 +114,7 @@ def learning_curve(
         se=np.concatenate([one.se for one in held_out]),
         train=np.concatenate(train),
         metric=metric,
-        param=None if knob is None else knob.param,
+        param=None if knob is None else knob.label,
         chosen=chosen or None,
         more_rows_help=helps,
         reason=reason,

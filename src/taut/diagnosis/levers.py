@@ -70,7 +70,7 @@ def values_around(knob: Knob, own: Any, given: Any, rows: Rows) -> tuple[list[An
     values = _candidates(knob, own, rows) if given is None else knob.ordered(given, rows)
     if own not in values:
         if knob.regularizer.larger_is_simpler is None:
-            raise ValueError(f"values must list {knob.param} simplest first, and include its own {own!r}.")
+            raise ValueError(f"values must list {knob.label} simplest first, and include its own {own!r}.")
         values = knob.ordered([*values, own], rows)
     position = values.index(own)
     if given is None and knob.regularizer.shortcut is None:

@@ -20,6 +20,7 @@ from taut.support.threads import stop_if_cancelled, threads
 from taut.support.types import Array
 from taut.tuning import Knob, Rows, find_knob, fit_on, predictions_of, spread_work
 from taut.tuning.fitting import last_step
+from taut.tuning.table_model import with_encoder
 
 _BATCHES = 40  # of rounds, for the standard errors
 _SMALL_TABLE = 50_000  # entries: a fit to fewer is mostly Python, which threads only slow
@@ -56,6 +57,8 @@ def bias_variance(
     require_count(n_rounds, 4, "n_rounds")
     require_count(n_test, 2, "n_test")
     require_count(random_state, 0, "random_state")
+    if isinstance(source, tuple | list) and source:
+        estimator = with_encoder(estimator, source[0])
     fixed = repeatable(estimator, random_state)
     allowed = ("error", "brier") if is_classifier(estimator) else ("mse",)
     metric = metric or allowed[0]
@@ -87,7 +90,7 @@ def bias_variance(
         single = {name: term if term is None else float(term[0]) for name, term in terms.items()}
         return Decomposition(metric=metric, n_rounds=n_rounds, **single)  # type: ignore[arg-type]
     return Decomposition(
-        metric=metric, n_rounds=n_rounds, param=knob.param, values=as_values(values), **terms
+        metric=metric, n_rounds=n_rounds, param=knob.label, values=as_values(values), **terms
     )
 
 

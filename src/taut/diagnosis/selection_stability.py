@@ -19,7 +19,7 @@ from taut.support.threads import threads
 from taut.support.types import Array
 from taut.tuning import Rows, fit_on, spread_work
 from taut.tuning.fitting import last_step
-from taut.tuning.rows import is_present
+from taut.tuning.table_model import with_encoder
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -82,10 +82,7 @@ def stability(
     require_count(random_state, 0, "random_state")
     if not 0 < fraction < 1:
         raise ValueError(f"fraction must lie between 0 and 1, not {fraction!r}.")
-    estimator, target = repeatable(estimator, random_state), np.asarray(y)
-    if tables.is_frame(X) and target.shape == (len(X),) and not (kept := is_present(target)).all():
-        X, y = tables.take_rows(X, np.flatnonzero(kept)), target[kept].tolist()
-        sample_weight, groups = (a if a is None else np.asarray(a)[kept] for a in (sample_weight, groups))
+    estimator = with_encoder(repeatable(estimator, random_state), X)
     rows = Rows.of(estimator, X, y, sample_weight, groups)
     job = partial(_choices, estimator, rows, fraction)
     with threads(n_jobs), task("Refitting", n_rounds) as advance:

@@ -10,11 +10,11 @@ import numpy as np
 from taut.distributed.blocks import Labels, Subset
 from taut.distributed.partitions import Partitions
 from taut.families.classes import MOST_CLASSES
-from taut.linear.inputs import is_missing
 from taut.selection import HoldOut, Repeated, TimeOrdered, make_folds
 from taut.selection.folds import deal_groups, holds_out, shuffled
 from taut.support.checks import require
 from taut.support.types import Array
+from taut.tables.targets import is_missing
 
 _CACHED_ROWS = 8000
 MOST_FOLDS = 200

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from taut.estimators.base import Penalized
 from taut.families import Family, resolve_family
-from taut.linear.inputs import _read_rows as read_rows
+from taut.linear.inputs import read_rows
 from taut.selection import Predictions, resolve_metric
 from taut.support.types import Array
 

@@ -115,7 +115,7 @@ class Cox(Family):
 
     def encode(self, y: Any, n_rows: int) -> tuple[Array, None]:
         """Columns time and event; for late starts, then a column for the stratum, and the start."""
-        names = [str(name).lower() for name in getattr(y, "columns", ())]
+        names = [str(name).lower() for name in getattr(y, "column_names", getattr(y, "columns", ()))]
         fields = getattr(getattr(y, "dtype", None), "names", None)
         if fields:  # scikit-survival's records, which put a boolean event first
             y = np.column_stack([y[field] for field in sorted(fields, key=lambda f: y[f].dtype == bool)])

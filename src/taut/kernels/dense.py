@@ -97,9 +97,15 @@ def column_peaks(block: Array, row_scale: Array) -> Array:
 
 
 @kernel
-def submatrix(matrix: Array, index: Array, out: Array) -> None:
-    """out = matrix[index][:, index], without the copy between."""
-    for a in range(len(index)):
-        row, target = matrix[index[a]], out[a]
-        for b in range(len(index)):
-            target[b] = row[uint64(index[b])]
+def gather(matrix: Array, rows: Array, columns: Array, out: Array) -> None:
+    for a in range(len(rows)):
+        row, target = matrix[rows[a]], out[a]
+        for b in range(len(columns)):
+            target[b] = row[uint64(columns[b])]
+
+
+def submatrix(matrix: Array, rows: Array, columns: Array) -> Array:
+    """`matrix[np.ix_(rows, columns)]`, several times faster."""
+    out = np.empty((len(rows), len(columns)))
+    gather(matrix, rows, columns, out)
+    return out

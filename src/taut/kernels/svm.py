@@ -62,21 +62,6 @@ def optimize_pairs(
 
 
 @kernel
-def _gather(matrix: Array, rows: Array, columns: Array, block: Array) -> None:
-    for a in range(len(rows)):
-        row = matrix[rows[a]]
-        for b in range(len(columns)):
-            block[a, b] = row[columns[b]]
-
-
-def submatrix(matrix: Array, rows: Array, columns: Array) -> Array:
-    """`matrix[np.ix_(rows, columns)]`, several times faster."""
-    block = np.empty((len(rows), len(columns)))
-    _gather(matrix, rows, columns.view(np.uintp), block)
-    return block
-
-
-@kernel
 def add_rows(matrix: Array, index: Array, factors: Array, total: Array) -> None:
     """`total += factors @ matrix[index]`, without copying the rows."""
     for a in range(len(index)):

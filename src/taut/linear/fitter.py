@@ -36,8 +36,6 @@ class Fitter:
         if isinstance(problem.family, Hinge):
             from taut.solver.hinge.solver import HingeSolver
 
-            if isinstance(settings.penalty, Reweighted | RelaxedLasso):
-                raise ValueError(f"The hinge family cannot take the {settings.penalty.name} penalty.")
             self.solver = HingeSolver(problem, penalty, settings.tol)
             return
         if isinstance(settings.penalty, Reweighted):

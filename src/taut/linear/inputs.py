@@ -11,6 +11,7 @@ from taut.linear.data import Data
 from taut.linear.memory import InMemory, Rows
 from taut.support.checks import finite_rows, require, require_length, row_weights
 from taut.support.types import Array
+from taut.tables.targets import is_missing, keep_rows, rows_with_target
 
 if TYPE_CHECKING:
     from taut.tables import Encoding
@@ -41,20 +42,18 @@ def read_data(
         if encoding is not None:
             raise ValueError("encoding applies only when X is a data frame.")
         matrix = as_matrix(X)
-        rows, classes, labels = _read_rows(family, matrix.shape[0], y, sample_weight, offset, strata)
+        rows, classes, labels = read_rows(family, matrix.shape[0], y, sample_weight, offset, strata)
     else:
-        kept = _rows_with_target(y, len(X))
-        if kept is not None:
-            given = {"y": y, "sample_weight": sample_weight, "offset": offset, "strata": strata}
-            y, sample_weight, offset, strata = (_take(values, kept, name) for name, values in given.items())
-            X = tables.take_rows(X, np.flatnonzero(kept))
-        rows, classes, labels = _read_rows(family, len(X), y, sample_weight, offset, strata)
+        kept = rows_with_target(X, y)
+        given = {"y": y, "sample_weight": sample_weight, "offset": offset, "strata": strata}
+        X, y, sample_weight, offset, strata = keep_rows(kept, X=X, **given)
+        rows, classes, labels = read_rows(family, len(X), y, sample_weight, offset, strata)
         table = tables.encode(X, rows.weights, encoding)
         matrix = table.matrix
     return InMemory(matrix, rows, family, bool(fit_intercept), classes, labels, table, kept)
 
 
-def _read_rows(
+def read_rows(
     family: Family, n_rows: int, y: Any, sample_weight: Any, offset: Any, strata: Any
 ) -> tuple[Rows, Array | None, Array | None]:
     """The per-row arguments, the classes and the strata's labels."""
@@ -84,32 +83,3 @@ def checked_offset(offset: Any, n_rows: int, n_outputs: int) -> Array | None:
     if values.shape not in (shape, (n_rows, n_outputs)):
         raise ValueError(f"offset must have shape {shape}, not {values.shape}.")
     return values.reshape(shape)
-
-
-def is_missing(values: Array) -> Array:
-    if values.dtype.kind == "f":
-        return np.isnan(values)
-    if values.dtype != object:
-        return np.zeros(values.shape, bool)
-    # NaN is unequal to itself, and pandas' NA is neither equal nor unequal.
-    return np.array([v is None or str(v == v) != "True" for v in values.flat], bool).reshape(values.shape)
-
-
-def _rows_with_target(y: Any, n_rows: int) -> Array | None:
-    """A mask, or `None` if that is every row."""
-    values = np.asarray(y)
-    require_length(values, n_rows, "y")
-    missing = np.asarray(is_missing(values).any(axis=tuple(range(1, values.ndim))))
-    if n_rows and missing.all():
-        raise ValueError("y is missing in every row.")
-    return ~missing if missing.any() else None
-
-
-def _take(values: Any, kept: Array, name: str) -> Any:
-    if values is None or np.ndim(values) == 0:
-        return values
-    require_length(np.asarray(values), len(kept), name)
-    if tables.is_frame(values):
-        return tables.take_rows(values, np.flatnonzero(kept))
-    taken = np.asarray(values)[kept]
-    return np.array(taken.tolist()) if taken.dtype == object else taken

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from taut.families import Hinge
 from taut.kernels.penalties import ELASTIC, FACTOR, GROUP_WEIGHT, LOWER, UNIT, UPPER
 from taut.linear.data import Data
-from taut.penalties import Garrote, GroupLasso, Penalty
+from taut.penalties import Garrote, GroupLasso, Penalty, RelaxedLasso
 from taut.penalties.penalty import Shape, require_between
+from taut.penalties.reweighted import Reweighted
 from taut.penalties.scaled import ScaledPenalty
 from taut.solver.training import Training
 from taut.support.checks import as_numbers
@@ -36,6 +38,8 @@ class Settings:
         require_between(tol, 0, np.inf, "tol", closed=False)
         if standardize not in (True, False):
             raise ValueError(f"standardize must be True or False, not {standardize!r}.")
+        if isinstance(data.family, Hinge) and isinstance(penalty, Reweighted | RelaxedLasso):
+            raise ValueError(f"The hinge family cannot take the {penalty.name} penalty.")
         factor = None
         if penalty_factor is not None:
             factor = _per_column(penalty_factor, 1.0, data, "penalty_factor")
@@ -120,7 +124,8 @@ def _columns_named(name: str, data: Data, argument: str) -> Array:
 def _per_column(given: Any, default: float, data: Data, argument: str) -> Array:
     """One value for all columns, one for each, or a mapping from names."""
     values = np.full(data.n_columns, default)
-    if isinstance(given, Mapping):
+    is_named = hasattr(given, "to_dict") and all(isinstance(name, str) for name in given.keys())  # noqa: SIM118
+    if isinstance(given, Mapping) or is_named:  # a pandas Series is matched by its labels
         for name, value in given.items():
             values[_columns_named(name, data, argument)] = (
                 default if value is None else as_numbers(value, argument)

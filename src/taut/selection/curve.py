@@ -49,7 +49,8 @@ class Curve(Summarized):
         if np.isinf(loss).all():
             raise ValueError(f"No value of {self.param} has a finite held-out {self.metric.name}.")
         least = int(np.argmin(loss))
-        rounding = 1e-12 * abs(loss[least])
+        # A perfect fit's error is only as exact as the large sums that cancel in it.
+        rounding = max(1e-12 * abs(loss[least]), 1e-13 * abs(loss[np.isfinite(loss)][0]))
         allowance = np.nan_to_num(self.se[least]) if rule == "one_se" else 0.0
         return int(np.argmax(loss <= loss[least] + allowance + rounding))
 

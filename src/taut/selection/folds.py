@@ -157,12 +157,14 @@ def _checked(split: Any, number: int, n_rows: int, groups: Array | None) -> Fold
 def make_folds(
     cv: Any, n_rows: int, *, strata: Array | None = None, groups: Any = None, random_state: int = 0
 ) -> list[Fold]:
-    """The folds that `cv` describes: a count, "loo", one of this module's plans, a splitter or splits.
+    """The folds that `cv` describes: a count, "loo", a plan, a splitter, splits or each row's fold.
 
     Each fold gets its share of every value of `strata`, and no value of `groups` is on both sides.
     """
     if not isinstance(random_state, Integral) or random_state < 0:
-        raise ValueError(f"random_state must be a whole number from 0, not {random_state!r}.")
+        raise ValueError(
+            f"random_state must be a whole number from 0, so that results repeat, not {random_state!r}."
+        )
     if groups is not None:
         groups = np.asarray(groups)
         require_length(groups, n_rows, "groups")
@@ -191,7 +193,12 @@ def make_folds(
         raise ValueError(
             f"cv must be a count, 'loo', a splitter or a list of (train, test) pairs, not {cv!r}."
         )
-    folds = [_checked(split, number, n_rows, groups) for number, split in enumerate(cv)]
+    splits = list(cv)
+    if splits and np.isscalar(splits[0]):  # a fold's label for each row
+        labels = np.asarray(splits)
+        require_length(labels, n_rows, "cv")
+        splits = [_split(labels == label) for label in np.unique(labels)]
+    folds = [_checked(split, number, n_rows, groups) for number, split in enumerate(splits)]
     if not folds:
         raise ValueError("cv holds no splits.")
     return folds

@@ -15,6 +15,12 @@ _SMALLEST_PROBABILITY = 1e-15  # keeps the deviance of a confident mistake finit
 HOLD_OUT_PARTS = 10
 
 
+_OF_LABELS = (
+    "accuracy_score", "balanced_accuracy_score", "f1_score", "fbeta_score", "precision_score", "recall_score",
+    "jaccard_score", "cohen_kappa_score", "matthews_corrcoef", "zero_one_loss", "hamming_loss",
+)  # fmt: skip
+
+
 @dataclass(frozen=True)
 class Predictions:
     """What several models say of the same rows. Axes are (models, rows) and then classes or responses.
@@ -84,15 +90,20 @@ class Metric:
 
     @classmethod
     def of(
-        cls, function: Callable[..., float], higher_is_better: bool | None = None, labels: bool = False
+        cls, function: Callable[..., float], higher_is_better: bool | None = None, labels: bool | None = None
     ) -> "Metric":
         """`function` gets the predicted mean or probability, or with `labels` the predicted class.
 
-        By default higher is better only if its name ends in `_score`, as in scikit-learn.
+        The defaults follow scikit-learn's names: higher is better if that ends in `_score`.
         """
-        name = getattr(function, "__name__", "metric")
-        higher = name.endswith("_score") if higher_is_better is None else higher_is_better
-        return cls(name, higher, of_all=_UserFunction(function, labels))
+        name = getattr(getattr(function, "func", function), "__name__", "metric")  # through a partial
+        if higher_is_better is None:
+            higher_is_better = name.endswith(("_score", "_corrcoef"))
+        return cls(
+            name,
+            higher_is_better,
+            of_all=_UserFunction(function, name in _OF_LABELS if labels is None else labels),
+        )
 
     def __call__(self, y: Array, predictions: Predictions, weights: Array | None = None) -> Array:
         """The value for each model."""
@@ -263,6 +274,8 @@ METRICS = {
 def resolve_metric(metric: str | Metric | Callable[..., float]) -> Metric:
     if isinstance(metric, Metric):
         return metric
+    if hasattr(metric, "get_metadata_routing"):
+        raise ValueError("metric must be a function of (y, predicted), such as r2_score, and not a scorer.")
     if callable(metric):
         return Metric.of(metric)
     if metric not in METRICS:

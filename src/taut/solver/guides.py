@@ -37,7 +37,7 @@ class Guides(NamedTuple):
     gradient: Array
 
     def followed_by(self, new: "Guides") -> "Guides":
-        """The last few of `new`; beside a short block some of these too, so that there is a slope to follow."""
+        """The last few of `new`; beside a short block some of these too, to have a slope to follow."""
         if len(new.alphas) > 2:
             return Guides(new.alphas[-16:], new.coordinates, new.coef[-16:], new.gradient[-16:])
         earlier = np.flatnonzero((self.alphas > new.alphas[0]) & (self.alphas < np.inf))[-2:]
@@ -49,7 +49,7 @@ class Guides(NamedTuple):
         )
 
     def anchors(self, alphas: Array | None, coordinates: Array) -> tuple[Array, Array]:
-        """Coefficients and gradients on `coordinates`, guessed for each of `alphas`; for `None`, the last lane's."""
+        """Coefficients and gradients, guessed for each of `alphas`; for `None`, the last lane's."""
         coef, gradient = self.coef[-1:], self.gradient[-1:].take(coordinates, axis=1)
         if alphas is not None:
             weights = extrapolation(self.alphas, alphas)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from taut.kernels.dense import submatrix
+from taut.kernels.dense import gather
 from taut.kernels.vectors import accelerate
 from taut.penalties.scaled import ScaledPenalty
 from taut.solver.problem import LARGEST_GRAM, Curvature, Evaluation, Problem, locate
@@ -174,7 +174,7 @@ class Newton:
         source, new = np.zeros(len(found), np.intp), np.flatnonzero(~found)
         source[found] = at
         gram = recyclable((len(source), len(source)))
-        submatrix(old.gram, source, gram)
+        gather(old.gram, source, source, gram)
         if len(new):
             gram[new] = lines = self.curvature.gram(self.coordinates, new, self.rough)
             gram[:, new] = lines.T
@@ -254,7 +254,7 @@ class Newton:
             model.minimize(alpha, slack, coef, now.gradient, trial := coef.copy())
             step = self._line_search(alpha, coef, trial, objective, before)
             if not penalty.is_convex and (step is None or step[0] < 1):
-                # A flat loss invites jumps that its quadratic cannot vouch for. The penalty's tangent makes none.
+                # A flat loss invites jumps that its quadratic cannot vouch for; a tangent makes none.
                 tangent = quadratic(self.coordinates, model.gram, penalty.tangent(alpha, coef), floor)
                 tangent.minimize(alpha, np.full(1, tol / 100), coef, now.gradient, trial := coef.copy())
                 step = self._line_search(alpha, coef, trial, objective, before)

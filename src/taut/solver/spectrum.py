@@ -29,6 +29,7 @@ class Spectrum:
             self.free_inverse @ linear[self.free],
             self.free_inverse @ cross[:, self.shrunk],
         )
+        self.n_free = round(np.trace(self.free_inverse @ cross[:, self.free]))
         if self.dual is None:
             matrix = curvature.gram(self.coordinates)[self.shrunk[:, None], self.shrunk]
             matrix = (matrix - cross[:, self.shrunk].T @ self.free_slope) * self.scale * self.scale[:, None]
@@ -73,6 +74,4 @@ class Spectrum:
 
     def df(self, alphas: Array) -> Array:
         """The trace of the hat matrix, free columns included."""
-        return (self.values / (self.values + alphas[:, None])).sum(axis=1) + np.linalg.matrix_rank(
-            self.free_inverse
-        )
+        return (self.values / (self.values + alphas[:, None])).sum(axis=1) + self.n_free

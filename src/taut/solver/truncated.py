@@ -41,7 +41,7 @@ def conjugate_gradients(times: Operator, precondition: Operator, right: Array, g
 
 
 class PenalizedHessian:
-    """The objective's Hessian at each lane, with the share `concave` of its concave part. `diagonal` is the loss's."""
+    """The objective's Hessian, with the share `concave` of its concave part. `diagonal` is the loss's."""
 
     def __init__(
         self, curvature: Curvature, coordinates: Array, penalty: ScaledPenalty, alphas: Array, coef: Array,
@@ -61,7 +61,7 @@ class PenalizedHessian:
         return product
 
     def preconditioner(self, movable: Array | bool = True) -> Operator:
-        """The inverse of the diagonal and, exactly, of each group's term: a small group bends very sharply."""
+        """Inverts the diagonal and, exactly, each group's term: a small group bends very sharply."""
         inverse = movable / self.diagonal
         if self.inward is None:
             return lambda residual: residual * inverse

@@ -12,6 +12,12 @@ def as_numbers(values: Any, name: str) -> Array:
     array = np.asarray(values)
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {name} holds complex numbers.")
+    if array.dtype.kind in "mM":
+        raise ValueError(
+            f"{name} holds dates or durations. Convert it to numbers, in the unit that you want."
+        )
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries. Fill them, or leave those rows out.")
     try:
         return array.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:

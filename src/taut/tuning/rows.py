@@ -170,10 +170,6 @@ def _take(X: Any, index: Array) -> Any:
     return [X[i] for i in index] if isinstance(X, list) else X[index]
 
 
-def is_present(y: Array) -> Array:
-    return ~is_missing(y)
-
-
 def _classes(y: Array) -> Array:
     if y.ndim != 1:
         raise ValueError(f"y must have one class per row, but its shape is {y.shape}.")

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from taut.kernels.svm import add_rows, optimize_pairs, submatrix
+from taut.kernels.dense import submatrix
+from taut.kernels.svm import add_rows, optimize_pairs
 from taut.solver.hinge.problem import least
 from taut.support.threads import stop_if_cancelled
 from taut.support.types import Array

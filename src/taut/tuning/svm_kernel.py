@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
-from taut.kernels.svm import submatrix
+from taut.kernels.dense import submatrix
 from taut.support.threads import stop_if_cancelled
 from taut.support.types import Array
 from taut.tuning.rows import Rows

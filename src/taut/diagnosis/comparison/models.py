@@ -24,6 +24,7 @@ from taut.diagnosis.comparison.candidates import (
 )
 from taut.diagnosis.comparison.result import Comparison, Entry
 from taut.diagnosis.evidence import DOUBT_OF_GAIN, Evidence, cut_into_parts
+from taut.linear.inputs import is_lazy
 from taut.selection import Fold, Metric, Predictions, Score, TimeOrdered, resolve_metric
 from taut.support.errors import unknown
 from taut.support.progress import task as progress
@@ -62,6 +63,8 @@ def compare(
         raise ValueError(f"time_budget must be a positive number of seconds, not {time_budget!r}.")
     if rule not in ("best", "one_se"):
         raise unknown("rule", rule, ("best", "one_se"))
+    if is_lazy(X):
+        raise ValueError("compare needs the rows in memory, but X is a Dask collection. Compare on a sample.")
     deadline, names = time.time() + (time_budget or np.inf), _names(models)
     rows = _rows(X, y, task, sample_weight, groups)
     notes = rows.notes

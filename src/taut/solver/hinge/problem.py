@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from taut.designs.design import read_only
-from taut.kernels.svm import submatrix
+from taut.kernels.dense import submatrix
 from taut.kernels.svm_linear import add_outer_products, both_products
 from taut.support.types import Array
 
