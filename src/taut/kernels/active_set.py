@@ -24,7 +24,7 @@ from taut.kernels.penalties import (
 from taut.kernels.vectors import add_product, copy
 from taut.support.types import Array, Numbers
 
-SIZE, FACTORED_ALPHA, DAMPING = range(3)  # entries of `state`
+SIZE, FACTORED_ALPHA, LAST_ALPHA, DAMPING = range(4)  # entries of `state`
 _L1, _L2, _PER_SLACK, _GRADIENT, _RESIDUAL, _SIDE, _STEP, _RIGHT, _DIRECTION, _LIMIT, _SPARE = range(
     11
 )  # rows of `work`
@@ -177,7 +177,12 @@ def minimize(
     a full step, which saves a product.
     """
     gradient, step = work[_GRADIENT], work[_STEP]
-    for lane in range(len(alphas)):
+    # Start at the end that the factor is nearer to: going back up a path only removes its last columns.
+    last = len(alphas) - 1
+    backwards = not chained and abs(state[LAST_ALPHA] - alphas[last]) < abs(state[LAST_ALPHA] - alphas[0])
+    for turn in range(len(alphas)):
+        lane = last - turn if backwards else turn
+        state[LAST_ALPHA] = alphas[lane]
         alpha, b, own = alphas[lane], coef[lane], min(lane, len(anchor) - 1)
         if chained and lane > 0:
             copy(coef[lane - 1], b)

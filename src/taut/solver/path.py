@@ -18,6 +18,7 @@ from taut.support.types import Array
 
 FLOOR = 1e-4  # of the null model's largest gradient: the certificate's least divisor
 SATURATED = 0.999  # share of the deviance explained at which an automatic grid may stop
+_ROUGH_TOL = 0.05
 _ROUNDING = 1e-13  # a gradient this small beside the loss's curvature is noise
 
 
@@ -176,9 +177,13 @@ class PathSolver:
         if not self.penalty.is_convex or not walk.is_whole:
             steps = _with_stepping_stones(guides.alphas[0], alphas, 0.4 if self.penalty.is_convex else 0.1)
         parts, done = [], 0
+        approach = int(np.count_nonzero(steps > alphas[0])) if self.penalty.is_convex else 0
+        while done < approach:  # these only find the working set and a start, which takes few digits
+            stop_if_cancelled()
+            done += len(walk.advance(steps[done:approach], max(_ROUGH_TOL, self.target.tol)).alphas)
         while done < len(steps):
             stop_if_cancelled()
-            fits = walk.advance(steps[done:])
+            fits = walk.advance(steps[done:], self.target.tol)
             done += len(fits.alphas)
             fits = fits if steps is alphas else fits.pick(np.isin(fits.alphas, alphas))
             if len(fits.alphas):

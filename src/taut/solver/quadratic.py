@@ -54,7 +54,7 @@ class _ActiveSet(Quadratic):
         super().__init__(coordinates, gram, penalty, floor)
         size = len(coordinates)
         self.order, self.factor = np.empty(size, np.int64), _NO_FACTOR
-        self.state, self.work = np.zeros(3), np.empty((active_set.WORK_ROWS, size))
+        self.state, self.work = np.zeros(4), np.empty((active_set.WORK_ROWS, size))
         self.state[DAMPING], self.scalars = _DAMPING, new_scalars()
 
     def inherit(self, earlier: Quadratic) -> None:

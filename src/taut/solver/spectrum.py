@@ -64,12 +64,16 @@ class Spectrum:
 
     def coef(self, alphas: Array) -> Array:
         solutions = (self.projections / (self.values + alphas[:, None])) @ self.vectors.T
-        if self.dual is not None:
-            products = self.dual.design.correlate(solutions * np.sqrt(self.dual.weights))
-            solutions = products.take(self.coordinates[self.shrunk], axis=1) * self.scale
-        solutions *= self.scale
-        coef = np.empty((len(alphas), len(self.coordinates)))
-        coef[:, self.shrunk], coef[:, self.free] = solutions, self.free_base - solutions @ self.free_slope.T
+        scale, slope = np.zeros(len(self.coordinates)), np.zeros((len(self.coordinates), len(self.free)))
+        scale[self.shrunk], slope[self.shrunk] = self.scale, self.free_slope.T
+        if self.dual is None:
+            coef = np.zeros((len(alphas), len(scale)))
+            coef[:, self.shrunk] = solutions * self.scale
+        else:  # in place, since these are as wide as X
+            coef = self.dual.design.correlate(solutions * np.sqrt(self.dual.weights))
+            coef = coef if coef.shape[1] == len(scale) else coef.take(self.coordinates, axis=1)
+            coef *= scale**2
+        coef[:, self.free] = self.free_base - coef @ slope
         return coef
 
     def df(self, alphas: Array) -> Array:

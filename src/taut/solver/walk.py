@@ -36,9 +36,10 @@ class Walk:
         if self.is_whole:
             self.newton.focus(self.coordinates, penalty.take(self.coordinates))
 
-    def advance(self, alphas: Array) -> Fits:
+    def advance(self, alphas: Array, tol: float) -> Fits:
         """Solve the first few of `alphas`; none, if the working set must grow first."""
-        newton, tol = self.newton, self.target.tol
+        newton = self.newton
+        newton.target = self.target._replace(tol=tol)
         first = alphas[: newton.width(alphas)]
         if not self.is_whole:
             self._choose_working_set(first[-1])
