@@ -46,6 +46,8 @@ class Walk:
         is_exact = self.problem.family.is_quadratic and not newton.matrix_free  # wherever it is anchored
         anchors = self.guides.anchors(None if is_exact else first, self.coordinates)
         start = embed(self.solved.coef, self.solved.coordinates, self.coordinates)[0]
+        if not is_exact and len(first) == 1 and self.guides.alphas[-1] == first[0]:
+            start = anchors[0][0]  # its solution on a working set that proved too small
         solved = newton.solve(first, *anchors, start)
         fits, gradient = self._certify(alphas[: len(solved.coef)], solved)
         if fits.kkt[0] > tol and self.problem.family.is_quadratic:  # refine, against rounding
