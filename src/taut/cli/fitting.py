@@ -147,7 +147,8 @@ class _Search:
             metric = self.splitting["metric"] if strength == "loo" else None
             solution = fit_path(X, y, **self.arguments).criterion(strength, metric).solution(rule)
         else:
-            solution = fit_path(X, y, **dict(self.arguments, alphas=[strength]))[0]
+            single: dict[str, Any] = self.arguments | {"alphas": [strength]}
+            solution = fit_path(X, y, **single)[0]
         assessment = self._assessment(alpha=solution.alpha)
         return _Found(solution, assessment.curve if assessment else None, assessment)
 
