@@ -87,7 +87,8 @@ def certificates(path, X, y, *, sample_weight=None, offset=None, penalty_factor=
 
     intercepts = path.intercept.reshape(len(path), -1)
     null = np.zeros((n, intercepts.shape[1])) + (0 if null_intercept is None else null_intercept)
-    floor = 1e-4 * abs(gradients(null)[0][:, included]).max(initial=0) + 1e-290
+    largest = abs(gradients(null)[0][:, included]).max(initial=0)
+    floor = 1e-4 * largest if largest > 1e-15 else 1e-8  # where it is zero, the definition has no divisor
     for alpha, coef, intercept in zip(
         path.alphas, path.coef.reshape(len(path), -1, p), intercepts, strict=True
     ):

@@ -36,6 +36,10 @@ def test_random_problems_meet_an_independent_certificate(first):
     assert outcomes.count("certified") >= 40
 
 
+def test_a_cox_fit_that_overflows_is_refused_as_separation():
+    assert outcome(8532) == "refused"
+
+
 @pytest.mark.parametrize("shape", [(120, 10), (40, 160)])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_invariances(family, shape):

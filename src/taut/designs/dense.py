@@ -81,7 +81,7 @@ class Dense(Design):
         return total
 
     def gram_cost(self) -> float:
-        return self.entries * (2 + self.n_columns / 48)
+        return self.entries * (4 + self.n_columns / 64)
 
     def row_gram(self, column_scale: Array) -> Array:
         scaled, ones = self.standardized(self.centre, self.multiplier * column_scale), np.ones(self.n_rows)

@@ -96,7 +96,7 @@ class Sparse(Design):
         return np.ascontiguousarray(raw[: len(wanted[0]), : len(wanted[1])])
 
     def gram_cost(self) -> float:
-        return self.entries * (4 + self.entries / self.n_rows / 10) + 2 * self.n_columns**2
+        return self.entries * (4 + self.entries / self.n_rows / 5) + 2 * self.n_columns**2
 
     def row_gram(self, column_scale: Array) -> Array:
         scale = self.multiplier * column_scale

@@ -12,7 +12,6 @@ from taut.solver.moments import MomentProblem, Moments
 from taut.solver.problem import Fits
 from taut.solver.rows import RowProblem
 from taut.solver.training import Scaling, Training
-from taut.support.threads import parallel_map
 from taut.support.types import Array
 
 _MOST_FOLDS = 30  # each merges all the others
@@ -26,7 +25,8 @@ class OnePassValidation(RowValidation):
     def __init__(self, data: InMemory, folds: list[Fold], recodings: list[Any] | None) -> None:
         super().__init__(data, folds)
         self.recodings = recodings
-        self.parts = parallel_map(lambda fold: self._moments(fold.test), folds)
+        self.is_brief = data.columns.design.entries < _BLOCK_ENTRIES // 8
+        self.parts = self.map(lambda fold: self._moments(folds[fold].test))
 
     @classmethod
     def where_possible(cls, data: InMemory, folds: list[Fold]) -> RowValidation:

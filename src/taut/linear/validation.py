@@ -14,7 +14,10 @@ from taut.solver.problem import Fits
 from taut.solver.rows import RowProblem
 from taut.solver.training import Training
 from taut.support.checks import require_length
+from taut.support.threads import parallel_map
 from taut.support.types import Array
+
+_BLOCK_PREDICTIONS = 1 << 16
 
 
 def is_deviance(metric: Metric, family: Family) -> bool:
@@ -61,26 +64,33 @@ class RowValidation(Validation):
         problem = training.problem.rows()
         assert problem is not None
         if is_loss and data.family.couples_rows:
-            return self._added_deviance(self.folds if fold is None else [self.folds[fold]], problem, fits)
+            return self._added_deviance(fold, problem, fits)
         design = problem.design if fold is None else problem.design.take_rows(self.folds[fold].test)
         return score_rows(design, rows, problem.family, fits, data.y_shift, metric, self.n_folds == 1)
 
-    def _added_deviance(self, folds: list[Fold], trained: RowProblem, fits: Fits) -> Score:
+    def _added_deviance(self, fold: int | None, trained: RowProblem, fits: Fits) -> Score:
         """What held-out rows add to Cox's deviance: alone, their risk sets would be too small."""
         (y, weights, offset, _), family = self.data.rows, trained.family
         everyone = RowProblem(trained.design, family, y, weights, offset)
-        blocks = (fits.coef[start : start + 8] for start in range(0, len(fits.coef), 8))
-        terms = [(1.0, self.weights_of(np.concatenate(fold))) for fold in folds]
-        if all(np.array_equal(both, weights) for _, both in terms):
-            terms = [(len(folds), weights)]
-        terms += [(-1.0, self.weights_of(fold.train)) for fold in folds]
-        sets = [(sign * w.sum(), family.target(y, w, 1), w / w.sum()) for sign, w in terms]
-        predictors = (everyone.predictor(fits.coordinates, block) for block in blocks)
-        added = [
-            sum(total * family.total_loss(risk, eta, w) for total, risk, w in sets) for eta in predictors
-        ]
-        weight = sum(total for total, _, _ in sets)
-        return Score(2 * np.concatenate(added) / weight, weight)
+        step = 8 * max(_BLOCK_PREDICTIONS // (8 * len(y)), 1)
+
+        def total_loss(own: Array) -> Array:
+            if np.array_equal(own / own.sum(), trained.weights):
+                return own.sum() * fits.loss
+            sets, blocks = family.target(y, own, 1), np.split(fits.coef, range(step, len(fits.coef), step))
+            predictors = (everyone.predictor(fits.coordinates, block) for block in blocks)
+            return own.sum() * np.concatenate(
+                [family.total_loss(sets, eta, own / own.sum()) for eta in predictors]
+            )
+
+        def added(split: Fold) -> Array:
+            return total_loss(self.weights_of(np.concatenate(split))) - total_loss(
+                self.weights_of(split.train)
+            )
+
+        folds = self.folds if fold is None else [self.folds[fold]]
+        weight = float(sum(weights[split.test].sum() for split in folds))
+        return Score(2 * np.sum(parallel_map(added, folds), axis=0) / weight, weight)
 
 
 def folds_of(data: InMemory, cv: Any, groups: Any, random_state: int) -> list[Fold]:

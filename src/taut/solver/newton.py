@@ -129,9 +129,10 @@ class Newton:
             )
             self._extended(start).minimize(alphas, slack, anchor, anchor_gradient, coef, chained=True)
             return Solved(coef, None)
-        solved = self._together(alphas, anchor, anchor_gradient, start) if len(alphas) > 1 else None
+        is_near = len(alphas) > 1 or (self.model is not None and self.passes < 10 and self.penalty.is_convex)
+        solved = self._together(alphas, anchor, anchor_gradient, start) if is_near else None
         if len(alphas) == 1:
-            self.reach *= 1.2  # or a path that was once slowed would never speed up again
+            self.reach = min(1.2 * self.reach, 30.0)  # or a path once slowed would never speed up again
         return solved or self.alone(alphas[:1], start)
 
     def _without_gram(self, alphas: Array, anchor: Array, start: Array) -> Solved | None:
@@ -196,7 +197,7 @@ class Newton:
         model = self._extended(middle)
         block = _Block(self, alphas, start)
         first, last, end, refreshed, worst = 0, lanes, lanes, 0, np.inf
-        for count in range(_MOST_PASSES):
+        for count in range(_MOST_PASSES if self.penalty.is_convex else _MOST_PASSES // 2):  # those can cycle
             stop_if_cancelled()
             live = slice(first, last)
             slack = np.maximum(block.kkt[live] * (1e-3 if count else 1e-4), goal / 10)
@@ -221,9 +222,10 @@ class Newton:
                 model, refreshed = self._refresh(block.coef[(3 * first + 5 * last) // 8]), count
         else:
             end, self.rough = first, False
-        self.passes = count + 1
-        span = math.log(alphas[0] / alphas[-1]) * lanes / (lanes - 1)
-        self.reach = span / 2 if end < lanes else max(self.reach, 1.5 * span) if count < 6 else self.reach
+        self.passes = count + 1 if end else _MOST_PASSES
+        span = math.log(alphas[0] / alphas[-1]) * lanes / (lanes - 1) if lanes > 1 else self.reach
+        if end < lanes or count < 6:
+            self.reach = span / 2 if end < lanes else min(max(self.reach, 1.5 * span), 30.0)
         loss = None if np.isnan(block.loss[:end]).any() else block.loss[:end]
         return Solved(block.coef[:end], Evaluation(block.gradient[:end], loss)) if end else None
 

@@ -6,6 +6,7 @@ from scipy.linalg import LinAlgError, cho_factor, cho_solve
 from taut.kernels import active_set
 from taut.kernels.active_set import DAMPING, SIZE
 from taut.kernels.cholesky import new_scalars
+from taut.kernels.penalties import POWER
 from taut.penalties.scaled import ScaledPenalty
 from taut.solver.problem import locate
 from taut.support.memory import recyclable
@@ -14,7 +15,7 @@ from taut.support.types import Array
 
 _DAMPING = 1e-12  # relative; a little above the rounding of a Cholesky factor
 _NO_FACTOR = np.empty((0, 0))
-_MOST_POLISHES = 60
+_MOST_POLISHES = 10  # the caller checks the answer, and comes back if need be
 _STEP_LENGTHS = 0.5 ** np.arange(7)
 
 
@@ -100,28 +101,40 @@ class _Descent(Quadratic):
         chained: bool = False,
         verify: bool = True,
     ) -> None:
-        from taut.kernels.descent import minimize
-
-        penalty = self.penalty
         for lane, b in enumerate(coef):
             own = min(lane, len(anchor) - 1)
             if chained and lane:
                 b[:] = self._continued(alphas[: lane + 1], coef[:lane])
-            gradient = anchor_gradient[own] + self.gram @ (b - anchor[own])
-            sweeps = 18 + int(np.count_nonzero(b)) // 24  # about the price of a Newton step
-            for _ in range(_MOST_POLISHES):
-                stop_if_cancelled()
-                settings = (
-                    penalty.numbers,
-                    penalty.table,
-                    penalty.blocks,
-                    alphas[lane],
-                    self.floor,
-                    slack[lane],
-                )
-                if minimize(self.gram, *settings, sweeps, b, gradient) or not np.isfinite(gradient).all():
-                    break
-                sweeps = 6 if self._polish(alphas[lane : lane + 1], b, gradient) else sweeps + 12
+            self._descend(alphas[lane : lane + 1], slack[lane], b, anchor[own], anchor_gradient[own])
+        if len(anchor) == 1 and self.penalty.shape.kind == POWER and not self.penalty.is_convex:
+            self._improve_backwards(alphas, slack, anchor[0], anchor_gradient[0], coef)
+
+    def _descend(
+        self, alpha: Array, slack: float, coef: Array, anchor: Array, anchor_gradient: Array
+    ) -> None:
+        from taut.kernels.descent import minimize
+
+        penalty, gradient = self.penalty, anchor_gradient + self.gram @ (coef - anchor)
+        settings = penalty.numbers, penalty.table, penalty.blocks, alpha[0], self.floor, slack
+        sweeps = 18 + int(np.count_nonzero(coef)) // 24  # about the price of a Newton step
+        for _ in range(_MOST_POLISHES):
+            stop_if_cancelled()
+            if minimize(self.gram, *settings, sweeps, coef, gradient) or not np.isfinite(gradient).all():
+                break
+            sweeps = 6 if self._polish(alpha, coef, gradient) else sweeps + 12
+
+    def _improve_backwards(
+        self, alphas: Array, slack: Array, anchor: Array, gradient: Array, coef: Array
+    ) -> None:
+        """Under a power below 1, columns enter late on the way down. The next lane's may do better."""
+        for lane in range(len(coef) - 2, -1, -1):
+            if np.array_equal(coef[lane] != 0, coef[lane + 1] != 0):
+                continue
+            pair = coef[lane : lane + 2].copy()
+            self._descend(alphas[lane : lane + 1], slack[lane], pair[1], anchor, gradient)
+            steps = pair - anchor
+            values = np.vecdot(steps, gradient + steps @ self.gram / 2)
+            coef[lane] = pair[np.argmin(values + self.penalty.value(alphas[[lane, lane]], pair))]
 
     def _continued(self, alphas: Array, solved: Array) -> Array:
         """A start for the last of `alphas`: along the path, unless a non-convex penalty can make it jump."""

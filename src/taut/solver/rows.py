@@ -12,7 +12,7 @@ from taut.solver.problem import Costs, Curvature, Evaluation, Problem
 from taut.support.types import Array
 
 _BLOCK_PREDICTIONS = 40_000  # a block of rows keeps its predictors in the core's own cache
-_SMALL_BYTES = 1 << 23
+_SMALL_BYTES = 1 << 22
 _LOSS_COST = 30  # of one row's loss for a lane vector, in multiplications by one
 
 
@@ -26,7 +26,7 @@ class _Part:
         columns = columns if n_outputs == 1 else np.unique(columns)
         share = len(columns) / whole.n_columns
         self.copied: tuple[Array, Design] | None = None
-        if share < (0.3 if whole.nbytes * share > _SMALL_BYTES and not whole.is_sparse else 0.7):
+        if share < (0.25 if whole.nbytes * share > _SMALL_BYTES and not whole.is_sparse else 0.7):
             self.design = whole.take_columns(columns, recent.copied if recent else None)
             self.copied, self.column = (columns, self.design), columns.searchsorted(column)
         else:

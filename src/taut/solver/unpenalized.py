@@ -56,9 +56,12 @@ def fit_unpenalized(
     spanned = values > _NULL * values[-1]
     if problem.family.may_diverge:
         basis = vectors[:, spanned] / np.sqrt(values[spanned])
-        ratios, turn = np.linalg.eigh(
-            basis.T @ problem.curvature(coordinates, solved.coef).gram(coordinates) @ basis
-        )
+        final = problem.curvature(coordinates, solved.coef).gram(coordinates)
+        if not np.isfinite(final).all():  # it ran until the exponentials overflowed
+            raise NoFiniteFit(
+                "separation", int(coordinates[np.abs(solved.coef).argmax()]) // problem.n_outputs
+            )
+        ratios, turn = np.linalg.eigh(basis.T @ final @ basis)
         flat = basis @ turn[:, ratios < _VANISHED]
         drift = flat @ (flat.T @ (null_gram @ (solved.coef[0] - start)))
         _refuse_runaway(problem, coordinates, own, solved.coef[0], drift, rounding)
