@@ -94,8 +94,7 @@ class _Nested:
         self.groups = None if groups is None else np.unique(np.asarray(groups, str), return_inverse=True)[1]
         self.groups = None if self.groups is None else self.groups[self.places]
         self.offset = None if offset is None else np.asarray(offset, float)[self.places]
-        y = data.rows.y
-        self.strata = y if data.classes is not None else y[:, 1] if data.family.couples_rows else None
+        self.strata = data.fold_strata
         self.alpha = None if alpha is None else curve.path.at(alpha).alpha
         self.certificates: list[Array] = []
 

@@ -102,6 +102,12 @@ class InMemory(Data):
         weights = self.rows.weights
         return float(weights.sum()), bool((weights == np.round(weights)).all())
 
+    @property
+    def fold_strata(self) -> Array | None:
+        """What each fold should get its share of: the classes, or Cox's events."""
+        y = self.rows.y
+        return y if self.classes is not None else y[:, 1] if self.family.couples_rows else None
+
     def training(self) -> Training:
         return self.train_on(self.columns, self.rows.weights, "y")
 

@@ -49,10 +49,7 @@ def plot_path(path: "Path", ax: "Axes | None", x: str, standardized: bool, outpu
             positions, lines[:, j], color=colours[rank], ls=dashes, lw=1.6, marker=marker, label=names[rank]
         )
     if x == "alpha" and positions[0] > 0:
-        if positions[-1] > 0:
-            ax.set_xscale("log")
-        else:
-            ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(positions[positions > 0].min())))
+        style.log_x(ax, positions)
         ax.xaxis.set_inverted(True)
     ax.margins(x=0)
     ax.set(

@@ -94,8 +94,7 @@ class RowValidation(Validation):
 
 
 def folds_of(data: InMemory, cv: Any, groups: Any, random_state: int) -> list[Fold]:
-    y, kept = data.rows.y, data.kept
-    strata = y if data.classes is not None else y[:, 1] if data.family.couples_rows else None
+    kept = data.kept
     if kept is not None:  # what the user gave refers to all of the frame's rows
         if np.iterable(cv):
             place = np.cumsum(kept) - 1
@@ -103,4 +102,4 @@ def folds_of(data: InMemory, cv: Any, groups: Any, random_state: int) -> list[Fo
         if groups is not None:
             require_length(np.asarray(groups), len(kept), "groups")
             groups = np.asarray(groups)[kept]
-    return make_folds(cv, data.n_rows, strata=strata, groups=groups, random_state=random_state)
+    return make_folds(cv, data.n_rows, strata=data.fold_strata, groups=groups, random_state=random_state)

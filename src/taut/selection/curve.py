@@ -104,9 +104,6 @@ def place_values(ax: "Axes", values: Array) -> Array:
     x = np.asarray(values, dtype=float)
     positive = x[x > 0]
     if len(positive) and positive.max() > 30 * positive.min():
-        if len(positive) == len(x):
-            ax.set_xscale("log")
-        else:
-            ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(positive.min())))
+        style.log_x(ax, x)
     ax.xaxis.set_inverted(bool(x[0] > x[-1]))
     return x

@@ -214,11 +214,8 @@ class Newton:
             anchor, anchor_gradient = anchor[kept], anchor_gradient[kept]
             first, last = pending[0], pending[-1] + 1
             worst, before = max(errors[first:last]), worst
-            if (
-                self._is_slow(worst / before, goal / worst)
-                if count > refreshed + 1
-                else is_stale and count == 0
-            ):
+            is_slow = count > refreshed + 1 and self._is_slow(worst / before, goal / worst)
+            if is_slow or (is_stale and count == 0):
                 model, refreshed = self._refresh(block.coef[(3 * first + 5 * last) // 8]), count
         else:
             end, self.rough = first, False

@@ -18,7 +18,7 @@ from taut.support.types import Array
 
 FLOOR = 1e-4  # of the null model's largest gradient: the certificate's least divisor
 SATURATED = 0.999  # share of the deviance explained at which an automatic grid may stop
-_ROUGH_TOL = 0.05
+_ROUGH_TOL = 0.05  # for the stepping stones above the first alpha that is wanted
 _ROUNDING = 1e-13  # a gradient this small beside the loss's curvature is noise
 
 
@@ -40,9 +40,8 @@ class PathSolver:
         self.target = Target(max(tol / 100, min(tol, 1e-9)) if is_tiny else tol, 1.0, curvature)
         self._set_null(intercepts, coef)
         if len(intercepts) and self.null.kkt[0] > self.target.tol / 10:
-            for _ in range(
-                2
-            ):  # the floor depends on the intercept, and the intercept's tolerance on the floor
+            # The floor depends on the intercept, and the intercept's tolerance on the floor.
+            for _ in range(2):
                 self._set_null(intercepts, self._fit_free(intercepts).coef)
         self.null_loss = float(self.null.loss[0])
         free = np.flatnonzero(penalty.factor == 0)
@@ -100,14 +99,12 @@ class PathSolver:
         factor, unit, shape = self.penalty.factor[shrunk], self.penalty.unit[shrunk], self.penalty.shape
         diagonal = self.problem.curvature(self.null.coordinates, self.null.coef).diagonal(shrunk)
         diagonal = np.maximum(diagonal, 1e-12 * self.target.curvature)
-        if (
-            shape.kind == POWER
-        ):  # compare the penalty's slope with the gradient, at each column's own estimate
+        if shape.kind == POWER:
+            # Compare the penalty's slope with the gradient, at each column's own estimate.
             pull = np.abs(self._null_gradient[0, shrunk]).max()
             balance = pull / (factor * unit * (unit * pull / diagonal) ** (shape.parameter - 1))
-            return float(balance.max() * 100 ** min(shape.parameter - 1, 3.0)), float(
-                balance.min() * least / 10
-            )
+            top = balance.max() * 100 ** min(shape.parameter - 1, 3.0)
+            return float(top), float(balance.min() * least / 10)
         # The eigenvalues add up to the diagonal, so the top leaves at most 0.01 degrees of freedom.
         diagonal = diagonal / (factor * unit**2)
         typical = diagonal.min() * max(len(shrunk) / self.problem.n_rows, 1.0)

@@ -1,9 +1,12 @@
 """The look that every plot shares."""
 
+import math
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from taut.support.types import Array
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW, BLACK = COLOURS = (
@@ -22,6 +25,15 @@ def axes(ax: "Axes | None" = None) -> "Axes":
     ax.grid(color="#E8E8E8", linewidth=0.8)
     ax.set_axisbelow(True)
     return ax
+
+
+def log_x(ax: "Axes", values: "Array") -> None:
+    """A logarithmic x axis. If some `values` are not positive, it is linear below the others' decade."""
+    positive = values[values > 0]
+    if len(positive) == len(values):
+        ax.set_xscale("log")
+    else:
+        ax.set_xscale("symlog", linthresh=10 ** math.floor(math.log10(positive.min())))
 
 
 def literal(text: object, width: int = 32) -> str:
