@@ -21,17 +21,22 @@ _REPEAT_WITHIN = 1.5  # a side is repeated while its runs total less than this m
 
 
 def peers_of(row: Row, cv: bool) -> list[str]:
-    if row.penalty in NON_CONVEX:
+    if row.penalty in NON_CONVEX or row.family == "huber":
         return [] if cv else ["skglm"]
     if row.penalty == "group_lasso":
         return [] if cv else ["adelie"]
-    if row.family == "tweedie":
+    if row.family in ("tweedie", "gamma"):
         return [] if cv else ["glum"]
+    if row.family == "squared_hinge":
+        return [] if cv else ["scikit-learn"]
+    is_sparse = row.source == "imdb" or getattr(row.source, "per_row", None)
+    is_plain = row.family in ("gaussian", "responses") and not row.weighted and not is_sparse
+    is_logistic = row.family in ("binomial", "multinomial") and (row.penalty == "ridge" or row.single_alpha)
     takes_part = {
         "glmnet": True,
-        "adelie": not cv and row.family != "multinomial",  # its multinomial penalty is always grouped
-        "scikit-learn": row.family == "gaussian",
-        "glum": not cv and row.family == "poisson",
+        "adelie": not cv and row.family != "multinomial" and not row.nonnegative,  # it always groups classes
+        "scikit-learn": is_plain or (is_logistic and not cv),
+        "glum": not cv and row.family == "poisson" and row.source == "fremtpl2",
     }
     return [name for name in takes_part if takes_part[name]]
 

@@ -3,12 +3,15 @@
 Dense workloads have standardized columns and sparse ones are penalized as they are, so nothing is rescaled.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.special import expit, softmax
 
 TWEEDIE_POWER = 1.5
+HUBER_DELTA = 1.0
 MCP_GAMMA = 3.0
 SCAD_GAMMA = 3.7
 GROUP_SIZE = 5
@@ -36,8 +39,14 @@ def _cox_slope(y, eta):
 def loss_slope(family, y, eta):
     """The loss's derivative in the linear predictor, which is (alphas, outputs, rows)."""
     match family:
-        case "gaussian":
-            return eta - y
+        case "gaussian" | "responses":
+            return eta - y.T
+        case "huber":
+            return np.clip(eta - y, -HUBER_DELTA, HUBER_DELTA)
+        case "squared_hinge":
+            return 2 * (1 - 2 * y) * np.maximum(1 - (2 * y - 1) * eta, 0)
+        case "gamma":
+            return 1 - y * np.exp(-eta)
         case "binomial":
             return expit(eta) - y
         case "poisson":
@@ -51,50 +60,61 @@ def loss_slope(family, y, eta):
     raise ValueError(f"Unknown family {family!r}.")
 
 
-def _predictor(X, fit, offset):
-    eta = fit.coef.reshape(-1, X.shape[1]) @ X.T
-    return (
-        eta.reshape(*fit.intercept.shape, -1) + fit.intercept[..., None] + (0 if offset is None else offset)
-    )
+def _predictor(work, fit):
+    eta = fit.coef.reshape(-1, work.X.shape[1]) @ work.X.T
+    offset = 0 if work.offset is None else work.offset
+    return eta.reshape(*fit.intercept.shape, -1) + fit.intercept[..., None] + offset
 
 
-def gradients(X, y, family, fit, offset):
+def _gradients(work, fit):
     """The mean loss's gradient in the coefficients of centred columns, and in the intercept."""
-    slope = loss_slope(family, y, _predictor(X, fit, offset)) / len(y)
+    shares = (1 if work.weights is None else work.weights) / len(work.y)
+    slope = loss_slope(work.family, work.y, _predictor(work, fit)) * shares
     of_intercept = slope.sum(axis=2)
-    centred = slope - of_intercept[..., None] / len(y)
-    return (centred.reshape(-1, len(y)) @ X).reshape(fit.coef.shape), of_intercept
+    centred = slope - of_intercept[..., None] * shares
+    return (centred.reshape(-1, len(work.y)) @ work.X).reshape(fit.coef.shape), of_intercept
 
 
-def null_gradient(X, y, family, offset):
-    match family:
-        case "gaussian" | "cox":
-            intercept = [y.mean()]
-        case "binomial":
-            intercept = [np.log(y.mean() / (1 - y.mean()))]
-        case "multinomial":
-            intercept = np.log(np.unique(y, return_counts=True)[1])
-        case _:
-            intercept = [np.log(y.mean() / (1 if offset is None else np.exp(offset).mean()))]
-    null = Fit(np.zeros((1, len(intercept), X.shape[1])), np.array([intercept]))
-    return gradients(X, y, family, null, offset)[0]
+def null_gradient(work):
+    def slope(intercept):
+        eta = np.full((1, 1, len(work.y)), intercept) + (0 if work.offset is None else work.offset)
+        return np.average(loss_slope(work.family, work.y, eta)[0, 0], weights=work.weights)
+
+    if work.family == "multinomial":
+        intercept = np.log(np.unique(work.y, return_counts=True)[1])
+    elif work.family in ("responses", "cox"):
+        intercept = np.zeros(work.y.shape[1] if work.family == "responses" else 1)
+    else:
+        intercept = [brentq(slope, -30, 30)]
+    return _gradients(work, Fit(np.zeros((1, len(intercept), work.X.shape[1])), np.array([intercept])))[0]
 
 
-def group_norms(values):
-    """Each column's group's norm."""
+def is_grouped(work):
+    return work.penalty == "group_lasso" or work.family == "responses"
+
+
+def group_weight(work):
+    return np.sqrt(GROUP_SIZE) if work.penalty == "group_lasso" else 1.0
+
+
+def group_norms(work, values):
+    """Each coefficient's group's norm."""
+    if work.family == "responses":
+        return np.linalg.norm(values, axis=1, keepdims=True)
     return np.linalg.norm(values.reshape(len(values), 1, -1, GROUP_SIZE), axis=3).repeat(GROUP_SIZE, axis=2)
 
 
-def _distance(penalty, alpha, coef, gradient):
+def _distance(work, alpha, coef, gradient):
     """From the negative gradient to the penalty's subdifferential, and the threshold to compare that with."""
-    size = np.abs(coef)
-    if penalty == "group_lasso":
-        threshold, norm = alpha * np.sqrt(GROUP_SIZE), group_norms(coef)
-        pull = group_norms(gradient + threshold * coef / np.where(norm > 0, norm, 1))
+    size, penalty = np.abs(coef), work.penalty
+    threshold = alpha * L1_RATIOS.get(penalty, 1.0)
+    if is_grouped(work):
+        gradient = gradient + (alpha - threshold) * coef
+        threshold, norm = threshold * group_weight(work), group_norms(work, coef)
+        pull = group_norms(work, gradient + threshold * coef / np.where(norm > 0, norm, 1))
         return np.where(norm > 0, pull, pull - threshold), threshold
     if penalty == "lq":  # zero is always stationary, for the slope there is infinite
         return np.abs(gradient * (size > 0) + alpha * np.sign(coef) / np.sqrt(size + (size == 0))), alpha
-    threshold = alpha * L1_RATIOS.get(penalty, 1.0)
     if penalty == "mcp":
         slope = np.maximum(alpha - size / MCP_GAMMA, 0)
     elif penalty == "scad":
@@ -102,19 +122,19 @@ def _distance(penalty, alpha, coef, gradient):
     else:
         slope = threshold + (alpha - threshold) * size
     pull = np.abs(gradient + slope * np.sign(coef))
-    return np.where(size > 0, pull, pull - threshold), threshold
+    return np.where(size > 0, pull, (-gradient if work.nonnegative else pull) - threshold), threshold
 
 
 def kkt_violation(work, fit):
     """The largest over all alphas and columns, as a share of the L1 threshold."""
-    X = work.X.astype(np.float64, copy=False)
-    floor = 1e-4 * np.abs(null_gradient(X, work.y, work.family, work.offset)).max()
+    work = replace(work, X=work.X.astype(np.float64, copy=False))
+    floor = 1e-4 * np.abs(null_gradient(work)).max()
     worst = []
     for start in range(0, len(work.alphas), 10):
         block = slice(start, start + 10)
         part, alpha = Fit(fit.coef[block], fit.intercept[block]), work.alphas[block, None, None]
-        gradient, of_intercept = gradients(X, work.y, work.family, part, work.offset)
-        distance, threshold = _distance(work.penalty, alpha, part.coef, gradient)
+        gradient, of_intercept = _gradients(work, part)
+        distance, threshold = _distance(work, alpha, part.coef, gradient)
         worst.append((np.maximum(distance, np.abs(of_intercept)[..., None]) / threshold.clip(floor)).max())
     return float(np.max(worst))
 
@@ -130,5 +150,5 @@ def mean_objective(work, fit):
     else:
         size = np.minimum(size, SCAD_GAMMA * alpha)
         penalty = alpha * size - np.maximum(size - alpha, 0) ** 2 / (2 * (SCAD_GAMMA - 1))
-    loss = np.mean((_predictor(work.X, fit, None) - work.y) ** 2) / 2
+    loss = np.mean((_predictor(work, fit) - work.y) ** 2) / 2
     return float(loss + penalty.sum() / len(alpha))

@@ -5,6 +5,7 @@ data, objective and alphas, with default tolerances, and a peer gets the better 
 """
 
 import argparse
+import fnmatch
 import os
 import statistics
 import sys
@@ -18,9 +19,9 @@ from benchmarks import footprint
 from benchmarks.heat import peers_of, run_heat
 from benchmarks.peers.process import PeerProcess
 from benchmarks.timing import figure, print_table
-from benchmarks.workloads import MAIN, METHODS, ROWS, VARIANTS, Workload, load
+from benchmarks.workloads import LOSSES, MAIN, METHODS, ROWS, VARIANTS, Workload, load
 
-SETS = {"main": MAIN, "variants": VARIANTS, "methods": METHODS}
+SETS = {"main": MAIN, "variants": VARIANTS, "methods": METHODS, "losses": LOSSES}
 CV_ROWS = [*MAIN, "ridge-tall", "ridge-wide"]
 MEMORY_ROWS = ["2", "3", "4", "5", "6", "7", "10", "11", "13"]  # smaller inputs are lost in the noise
 # On row 2 scikit-learn costs about one X'X, and on row 4 the peers stop far from the solution.
@@ -73,7 +74,9 @@ def _footprint_tables(names: list[str], loader: Callable[[str], Workload]) -> No
 
 
 def _row_names(text: str) -> list[str]:
-    names = [name for part in text.split(",") for name in SETS.get(part, [part])]
+    names = [
+        name for part in text.split(",") for name in SETS.get(part, fnmatch.filter(ROWS, part) or [part])
+    ]
     if unknown := [name for name in names if name not in ROWS]:
         raise argparse.ArgumentTypeError(f"no row {unknown[0]!r}; choose from {', '.join([*SETS, *ROWS])}")
     return names
@@ -82,7 +85,9 @@ def _row_names(text: str) -> list[str]:
 def _parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.paths", description=__doc__)
     parser.add_argument("--data", type=Path, metavar="DIR", help="the folder of real data sets")
-    parser.add_argument("--rows", type=_row_names, help="such as 1,3,ridge-wide; or main, variants, methods")
+    parser.add_argument(
+        "--rows", type=_row_names, help="such as 1,3,cox-*; or main, variants, methods, losses"
+    )
     part = parser.add_mutually_exclusive_group()
     part.add_argument("--cv", action="store_true", help="race 10-fold CV instead of paths")
     part.add_argument("--footprint", action="store_true", help="measure memory and start-up instead")

@@ -24,6 +24,7 @@ class Generated:
     correlation: float
     all_pairs: bool = False  # otherwise AR(1)
     true_columns: int = 30
+    per_row: int | None = None  # entries, for a sparse matrix whose columns are as uneven as words
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Row:
     order: str = "F"
     dtype: str = "float64"
     single_alpha: bool = False
+    weighted: bool = False
+    nonnegative: bool = False
 
 
 def _wide(rows: int, columns: int) -> Generated:
@@ -58,6 +61,7 @@ MAIN = {
 }
 _TALL = Row("gaussian", Generated(20_000, 200, 0.5), 1e-3)
 _WIDE = Row("gaussian", _wide(300, 5000), 5e-2)
+_MILLION = Generated(50_000, 1_000_000, 0.0, true_columns=300, per_row=80)
 VARIANTS = {
     "enet-wide": replace(MAIN["3"], penalty="elastic_net"),
     "enet-logistic": replace(MAIN["6"], penalty="elastic_net"),
@@ -74,6 +78,17 @@ VARIANTS = {
     "mild-tall": Row("gaussian", Generated(1000, 100, 0.2), 1e-3),
     "mild-wide": Row("gaussian", Generated(200, 2000, 0.0), 1e-2),
     "mild-logistic": Row("binomial", Generated(2000, 100, 0.2), 1e-3),
+    "weights-wide": replace(MAIN["3"], weighted=True),
+    "weights-logistic": replace(MAIN["6"], weighted=True),
+    "bounds-wide": replace(MAIN["3"], nonnegative=True),
+    "bounds-logistic": replace(MAIN["6"], nonnegative=True),
+    "text-ridge": replace(MAIN["10"], penalty="ridge", last_alpha=1e-6),
+    "text-single": replace(MAIN["10"], single_alpha=True),
+    "text-single-ridge": replace(MAIN["10"], penalty="ridge", single_alpha=True, last_alpha=1e-5),
+    "text-svm": Row("squared_hinge", "imdb", 1e-6, "ridge"),
+    "text-20-classes": Row("multinomial", "20newsgroups", 3e-2),
+    "million-gaussian": Row("gaussian", _MILLION, 3e-2),
+    "million-logistic": Row("binomial", _MILLION, 3e-2),
 }
 METHODS = {
     f"{name}-{shape}": replace(row, **change)
@@ -84,7 +99,32 @@ METHODS = {
     }.items()
     for shape, row in (("tall", _TALL), ("wide", _WIDE))
 }
-ROWS = MAIN | VARIANTS | METHODS
+SHAPES = {
+    "small": Generated(300, 20, 0.5, true_columns=5),
+    "tall": Generated(10_000, 100, 0.5),
+    "taller": Generated(100_000, 100, 0.5),
+    "wide": _wide(200, 3000),
+    "wider": _wide(200, 30_000),
+}
+_FAMILIES = [
+    "gaussian",
+    "responses",
+    "binomial",
+    "multinomial",
+    "poisson",
+    "gamma",
+    "huber",
+    "squared_hinge",
+    "cox",
+]
+LOSSES = {
+    f"{family}-{penalty}-{name}": Row(family, shape, 1e-2 if shape.all_pairs else 1e-3, penalty)
+    for family in _FAMILIES
+    for penalty in objective.L1_RATIOS
+    for name, shape in SHAPES.items()
+    if (family, penalty) != ("squared_hinge", "elastic_net")  # it has no peer
+}
+ROWS = MAIN | VARIANTS | METHODS | LOSSES
 
 
 @dataclass(frozen=True)
@@ -96,6 +136,8 @@ class Workload:
     family: str
     penalty: str
     alphas: np.ndarray
+    weights: np.ndarray | None = None  # with a mean of 1
+    nonnegative: bool = False
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -110,12 +152,27 @@ class Workload:
             "scad": lambda: penalties.SCAD(objective.SCAD_GAMMA),
             "lq": lambda: penalties.Lq(0.5),
         }.get(self.penalty, lambda: self.penalty)()
-        family = families.Tweedie(objective.TWEEDIE_POWER) if self.family == "tweedie" else self.family
-        scaling = {"standardize": False} if sparse.issparse(self.X) else {}
-        return {"family": family, "penalty": penalty, "alphas": self.alphas, "offset": self.offset, **scaling}
+        family = {
+            "tweedie": families.Tweedie(objective.TWEEDIE_POWER),
+            "huber": families.Huber(objective.HUBER_DELTA),
+            "responses": "gaussian",
+        }.get(self.family, self.family)
+        return {
+            "family": family,
+            "penalty": penalty,
+            "alphas": self.alphas,
+            "offset": self.offset,
+            "sample_weight": self.weights,
+            "bounds": (0, None) if self.nonnegative else None,
+            "standardize": not sparse.issparse(self.X),
+        }
 
 
-def _draw_columns(shape: Generated, rng: np.random.Generator) -> np.ndarray:
+def _draw_columns(shape: Generated, rng: np.random.Generator) -> Any:
+    if shape.per_row:
+        size = shape.rows * shape.per_row
+        cells = np.arange(size) // shape.per_row, (shape.columns ** rng.random(size) ** 0.5).astype(int) - 1
+        return sparse.csc_matrix((rng.random(size), cells), (shape.rows, shape.columns))
     columns, rho = rng.standard_normal((shape.columns, shape.rows)), shape.correlation
     if shape.all_pairs:
         columns += np.sqrt(rho / (1 - rho)) * rng.standard_normal(shape.rows)
@@ -125,15 +182,26 @@ def _draw_columns(shape: Generated, rng: np.random.Generator) -> np.ndarray:
     return columns.T
 
 
-def _draw_target(family: str, signal: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """`signal` has unit variance."""
-    n = len(signal)
-    if family == "gaussian":
-        return signal + rng.standard_normal(n) / np.sqrt(3)
-    if family == "binomial":
-        return (rng.random(n) < expit(2 * signal)).astype(float)
-    if family == "tweedie":
-        return rng.gamma(rng.poisson(np.exp(signal / 2)), np.exp(signal / 4))
+def _draw_target(family: str, signals: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """`signals` has a column of unit variance for each output."""
+    signal, n = signals[:, 0], len(signals)
+    match family:
+        case "gaussian":
+            return signal + rng.standard_normal(n) / np.sqrt(3)
+        case "responses":
+            return signals + rng.standard_normal(signals.shape) / np.sqrt(3)
+        case "huber":
+            return signal + rng.standard_t(3, n) / 2
+        case "binomial" | "squared_hinge":
+            return (rng.random(n) < expit(2 * signal)).astype(float)
+        case "multinomial":
+            return (2 * signals + rng.gumbel(size=signals.shape)).argmax(axis=1)
+        case "poisson":
+            return rng.poisson(np.exp(signal / 2))
+        case "gamma":
+            return rng.gamma(3, np.exp(signal / 2) / 3)
+        case "tweedie":
+            return rng.gamma(rng.poisson(np.exp(signal / 2)), np.exp(signal / 4))
     death, censoring = rng.exponential(np.exp(-signal)), rng.exponential(3, n)
     return np.column_stack([np.ceil(np.minimum(death, censoring) * 50), death <= censoring])
 
@@ -143,10 +211,10 @@ def _generate(family: str, shape: Generated, seed: int, jitter: bool) -> tuple[A
     if jitter:
         rows, groups = rng.uniform(0.8, 1.2, 2) * (shape.rows, shape.columns / objective.GROUP_SIZE)
         shape = replace(shape, rows=round(rows), columns=round(groups) * objective.GROUP_SIZE)
-    X = _draw_columns(shape, rng)
-    true = rng.choice(shape.columns, shape.true_columns, replace=False)
-    signal = X[:, true] @ rng.standard_normal(len(true))
-    return X, _draw_target(family, signal / signal.std(), rng), None
+    X, outputs = _draw_columns(shape, rng), 4 if family in ("responses", "multinomial") else 1
+    true = rng.choice(3000 if shape.per_row else shape.columns, shape.true_columns, replace=False)
+    signals = X[:, true] @ rng.standard_normal((len(true), outputs))
+    return X, _draw_target(family, signals / signals.std(axis=0), rng), None
 
 
 def _arrays(file: str, data: Path) -> tuple[Any, ...]:
@@ -161,13 +229,13 @@ def _spambase(data: Path) -> tuple[Any, ...]:
     return table.drop("spam").to_numpy(), (table["spam"] == "spam").to_numpy(), None
 
 
-def _imdb(data: Path) -> tuple[Any, ...]:
+def _text(name: str, data: Path) -> tuple[Any, ...]:
     import polars as pl
     from sklearn.feature_extraction.text import TfidfVectorizer
 
-    table = pl.read_csv(data / "text/imdb.csv.gz")
-    X = TfidfVectorizer(min_df=3).fit_transform(table["text"])
-    return X.tocsc(), (table["label"] == "pos").to_numpy(), None
+    table = pl.read_csv(data / f"text/{name}.csv.gz")
+    X = TfidfVectorizer(min_df=3).fit_transform(table["text"].fill_null(""))
+    return X.tocsc(), np.unique(table["label"], return_inverse=True)[1], None
 
 
 def _fremtpl2(data: Path) -> tuple[Any, ...]:
@@ -184,23 +252,25 @@ _READERS: dict[str, Callable[[Path], tuple[Any, ...]]] = {
     "golub": partial(_arrays, "wide/golub.npz"),
     "covtype_15k": partial(_arrays, "tall/covtype_15k.npz"),
     "spambase": _spambase,
-    "imdb": _imdb,
+    "imdb": partial(_text, "imdb"),
+    "20newsgroups": partial(_text, "20newsgroups"),
     "fremtpl2": _fremtpl2,
 }
 
 
-def _standardized(values: np.ndarray) -> np.ndarray:
+def _standardized(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     values = np.asfortranarray(values, dtype=float)
-    values = values - values.mean(axis=0)
-    spread = values.std(axis=0)
+    values = values - np.average(values, 0, weights)
+    spread = np.sqrt(np.average(values**2, 0, weights))
     values /= np.where(spread > 0, spread, 1)
     return values
 
 
-def _grid(row: Row, gradient: np.ndarray) -> np.ndarray:
+def _grid(row: Row, work: Workload) -> np.ndarray:
+    gradient = objective.null_gradient(work)
     largest = np.abs(gradient).max()
-    if row.penalty == "group_lasso":
-        largest = objective.group_norms(gradient).max() / np.sqrt(objective.GROUP_SIZE)
+    if objective.is_grouped(work):
+        largest = objective.group_norms(work, gradient).max() / objective.group_weight(work)
     thresholds = largest * np.geomspace(1, row.last_alpha, 100)
     if row.penalty == "lq":  # the alphas at which a column with such a gradient enters
         return (thresholds / 1.5) ** 1.5 / 2
@@ -211,7 +281,8 @@ def _grid(row: Row, gradient: np.ndarray) -> np.ndarray:
 def _title(row: Row, shape: tuple[int, int]) -> str:
     source = row.source
     if isinstance(source, Generated):
-        source = f"{'all correlations ' if source.all_pairs else 'AR '}{source.correlation}"
+        kind = f"{'all correlations ' if source.all_pairs else 'AR '}{source.correlation}"
+        source = f"{source.per_row} entries a row" if source.per_row else kind
     return f"{row.family} {shape[0]:,} x {shape[1]:,}, {source}"
 
 
@@ -228,8 +299,14 @@ def load(name: str | int, data: str | Path | None = None, seed: int = 0, jitter:
         raise ValueError(f"Row {name} needs the data folder, for {row.source}.")
     else:
         X, y, offset = _READERS[row.source](Path(data))
-    X = X if sparse.issparse(X) else _standardized(X)
-    y = _standardized(y) if row.family == "gaussian" else y.astype(float)
-    alphas = _grid(row, objective.null_gradient(X, y, row.family, offset))
+    weights = None
+    if row.weighted:
+        weights = np.random.default_rng(seed + 1).exponential(size=len(y))
+        weights /= weights.mean()
+    X = X if sparse.issparse(X) else _standardized(X, weights)
+    y = _standardized(y, weights) if row.family in ("gaussian", "responses") else y.astype(float)
+    work = Workload(
+        _title(row, X.shape), X, y, offset, row.family, row.penalty, y[:0], weights, row.nonnegative
+    )
     X = X if sparse.issparse(X) else X.astype(row.dtype, order=row.order, copy=False)
-    return Workload(_title(row, X.shape), X, y, offset, row.family, row.penalty, alphas)
+    return replace(work, X=X, alphas=_grid(row, work))

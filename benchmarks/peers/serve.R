@@ -19,7 +19,8 @@ read_workload <- function(folder) {
   x <- if (dense) a$X else sparseMatrix(a$indices, p = a$indptr, x = a$data, dims = header$shape, index1 = FALSE)
   y <- if (header$family == "cox") survival::Surv(a$y[, 1], a$y[, 2]) else a$y
   function(fitter, ...) {
-    fitter(x, y, family = header$family, offset = a$offset, alpha = header$l1_ratio, lambda = a$alphas,
+    fitter(x, y, family = sub("responses", "mgaussian", header$family), offset = a$offset, weights = a$weights,
+           alpha = header$l1_ratio, lambda = a$alphas, lower.limits = if (header$nonnegative) 0 else -Inf,
            standardize = dense, cox.ties = "efron", ...)
   }
 }
