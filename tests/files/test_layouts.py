@@ -133,14 +133,20 @@ def test_what_is_skipped_is_said(read, way):
         ("a,^b$\n1,x\n", "for a pattern"),
         ("a,b,a\n1,2,3\n", "2 columns are named 'a'"),
         (gzip.compress(TEXT.encode())[:-20], "gzip data are damaged"),
-        (parquet(CLEAN)[:-20], "Parquet data are damaged"),
+        (parquet(CLEAN)[:-20], "damaged or cannot be read: parquet"),
         (SAME["xlsx"][:-200], "not a readable xlsx"),
         (b"\xd0\xcf\x11\xe0" + bytes(100), "old or password-protected Excel"),
         (np.random.default_rng(0).bytes(5000), "not CSV"),
         (workbook(s=[["a", "b"], [1, 1.5], [2, 2.5], [3, "#DIV/0!"]]), "row 4, column 'b': '#DIV/0!'"),
-        (workbook(s={0: ["a"], 1_000_000: [None] * 16_000 + [1]}), "cells up to .*limit is 100,000,000"),
-        ("," * limits.MAX_COLUMNS + "a\n", "100,001 columns, and the limit is 100,000"),
+        (workbook(s={0: ["a"], 1_000_000: [None] * 16_000 + [1]}), "Cell limit exceeded"),
+        ("," * limits.MAX_COLUMNS + "a\n", "100,001 columns; the limit is 100,000"),
         ("1 1:2\n0 3:1 2:5\n", "not valid svmlight"),
+        ("a;b\n0,5;1.5\n1,5;2.5\n", "line 2, column 'b': '1.5' has the decimal mark '.'"),
+        (BODY, "no header: line 1 holds '1234.5'"),
+        ("5.1,3.5,1.4,0.2,setosa\n4.9,3,1.4,0.2,setosa\n", "no header"),
+        ("1\tgood film\n0\tbad film\n", "no header"),
+        ("red,round,yes\nred,flat,no\nblue,round,yes\n", "no header"),
+        (workbook(s=ROWS[1:]), "no header: row 1"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "bytes",
 )
@@ -177,6 +183,29 @@ def test_row_names_without_a_header(read):
             "a": [1, 3],
             "b": [2, 4],
         }
+
+
+@pytest.mark.parametrize(
+    "names",
+    ["0,1,2", "land,2019,2024", "1,2,y", "2024-01-01,2024-01-02,2024-01-03", "1st,2nd,3rd",
+     "land,900.5,902,904.1,906,907.9,910,912,914.2"],
+)  # fmt: skip
+def test_numbers_may_name_columns(read, names):
+    row = ",".join("Peru" if name == "land" else "4.5" for name in names.split(","))
+    assert read(f"{names}\n{row}\n{row}\n").frame.columns == names.split(",")
+
+
+def test_a_late_thousands_point_among_decimal_commas(read):
+    assert read("a;b\n" + "0,5;7\n" * 300 + "1,5;1.200\n").frame.row(-1) == (1.5, 1200)
+
+
+def test_serial_numbers_are_dates_where_the_name_or_the_model_says_so(read, tmp_path):
+    rows = [["Sale date", "pay", "day"], [45293, 45293, 1], [None, 45294, 2]]
+    for content in workbook(s=rows), "Sale date,pay,day\n45293,45293,1\n,45294,2\n":
+        assert read(content).frame.rows() == [(date(2024, 1, 2), 45293, 1), (None, 45294, 2)]
+    (path := tmp_path / "new.csv").write_text("date;sold\n45293;45293,4375\n")
+    frame = read_table(path, kinds={"date": "number", "sold": "date"}, only=True).frame
+    assert frame.rows() == [(45293, datetime(2024, 1, 2, 10, 30))]
 
 
 def test_tabs_without_quoting(read):

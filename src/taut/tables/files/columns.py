@@ -1,19 +1,25 @@
 """Giving each column of text its type, and refusing to guess where a cell could mean two things."""
 
-from collections.abc import Mapping
+import math
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from taut.tables.files.dates import LOOKS_DATED, Dates
-from taut.tables.files.levels import merge_spellings
+from taut.tables.files.dates import LOOKS_DATED, Dates, from_serials
+from taut.tables.files.levels import few_levels, merge_spellings
 from taut.tables.files.numbers import MISSING, NO_NUMBER, Numbers
 from taut.tables.files.table import Reading, Table
 
 _PADDING = " \t\n\0\u00a0\u200b\ufeff"
 _FEW_LEVELS = 12
 _LOOKS_NUMERIC = r"^(?:[^\p{L}\d]|[A-Z]{1,2}\p{Sc}|EUR|USD|GBP|CHF){0,4}\d"
+_BOOLEAN = "^(?i:true|false)$"
+_LOOKS_TYPED = f"{_LOOKS_NUMERIC}|{LOOKS_DATED}|{_BOOLEAN}"
+_DATE_NAME = re.compile(r"(?i:(?<![a-z])(date|datum|day|fecha|datetime|timestamp)(?![a-z]))|[a-z]Date").search
 
 
 def type_columns(table: Table, told: Reading, usual: Reading) -> None:
@@ -21,38 +27,43 @@ def type_columns(table: Table, told: Reading, usual: Reading) -> None:
 
     Doubt is settled by what the user has `told`, by the rest of the file, and then by what is `usual`.
     """
-    columns = {column.name: column for column in table.frame}
-    numbers: dict[str, Numbers] = {}
-    dates: dict[str, Dates] = {}
-    for name, cells in columns.items():
-        kind = table.kinds.get(name)
-        if cells.dtype != pl.String:
-            continue
-        columns[name] = cells = _without(cells.str.strip_chars(_PADDING), [*MISSING, *told.missing])
-        if kind in ("category", "text", "duration") or not (kind or cells.count()):
-            continue
-        if kind in (None, "boolean") and _is_boolean(cells):
-            columns[name] = cells.str.to_lowercase() == "true"
-        elif kind in (None, "date", "time") and (dated := _as_dates(table, cells, kind)):
-            dates[name] = dated
-        elif kind in (None, "number") and (numeric := _as_numbers(table, cells, kind)):
-            numbers[name] = numeric
-        elif not kind:
-            columns[name] = merge_spellings(table, cells)
-    columns |= _settle_numbers(table, numbers, told, usual)
-    columns |= _settle_dates(table, dates, told, usual)
-    table.frame = pl.DataFrame(
-        [_finish(table, column, table.kinds.get(name)) for name, column in columns.items()]
-    )
+    found = {cells.name: _parse(table, cells, table.kinds.get(cells.name)) for cells in table.frame}
+    found |= _settle_numbers(table, {n: c for n, c in found.items() if isinstance(c, Numbers)}, told, usual)
+    found |= _settle_dates(table, {n: c for n, c in found.items() if isinstance(c, Dates)}, told, usual)
+    table.frame = pl.DataFrame([_finish(table, one, table.kinds.get(name)) for name, one in found.items()])
 
 
-def _without(cells: pl.Series, codes: list[str] | tuple[str, ...]) -> pl.Series:
-    found = cells.is_in(codes).fill_null(False)
-    return cells.set(found, None) if found.any() else cells
+def _parse(table: Table, cells: pl.Series, kind: str | None) -> Any:
+    """The typed column; or `Numbers` or `Dates`, which the rest of the file may have to settle."""
+    if cells.dtype != pl.String:
+        return cells
+    cells, levels = _tidied(cells, [*MISSING, *table.reading.missing])
+    if kind in ("category", "text", "duration") or not (kind or cells.count()):
+        return cells
+    if kind or (cells if levels is None else levels).str.contains(_LOOKS_TYPED).any():
+        if kind in (None, "boolean") and cells.str.contains(_BOOLEAN).all():
+            return cells.str.to_lowercase() == "true"
+        if kind in (None, "date", "time") and (dates := _as_dates(table, cells, kind)):
+            return dates
+        if kind in (None, "number", "date") and (numbers := _as_numbers(table, cells, kind)):
+            return numbers
+    return cells if kind or levels is None else merge_spellings(table, cells, levels.to_list())
 
 
-def _is_boolean(cells: pl.Series) -> bool:
-    return bool(cells.str.contains("^(?i:true|false)$").all())
+def _tidied(cells: pl.Series, codes: list[str]) -> tuple[pl.Series, pl.Series | None]:
+    """The cells without padding or missing-value codes, and their levels if those are few."""
+    levels = few_levels(cells)
+    if levels is not None and all(
+        one == one.strip(_PADDING) and one not in codes for one in levels.to_list()
+    ):
+        return cells, levels
+    cells = _without(cells.str.strip_chars(_PADDING), codes)
+    return cells, few_levels(cells)
+
+
+def _without(cells: pl.Series, codes: Sequence[str]) -> pl.Series:
+    found = cells.is_in(codes)
+    return cells.set(found.fill_null(False), None) if found.any() else cells
 
 
 def _mostly(cells: pl.Series, holds: pl.Series) -> bool:
@@ -80,6 +91,8 @@ def _as_dates(table: Table, cells: pl.Series, kind: str | None) -> Dates | None:
     read = dates.readable()
     if read.sum() == cells.count():
         return dates
+    if kind == "date" and from_serials(cells.str.replace(",", ".")) is not None:
+        return None
     if kind or _mostly(cells, read):
         raise _stray(
             table, cells, read, "a time of day" if dates.values["day"].dtype == pl.Time else "a date"
@@ -95,17 +108,7 @@ def _as_numbers(table: Table, written: pl.Series, kind: str | None) -> Numbers |
         _keep_as_codes(table, cells, code, "is written as a code")
         return None
     numbers = Numbers.parse(cells)
-    read = numbers.readable()
-    units = numbers.units.filter(read & (numbers.units != ""))
-    if units.len():
-        unit = units.mode().min()
-        same = numbers.units == unit  # only a currency, or the header's unit, may be left off some cells
-        read &= (
-            same
-            | ((numbers.units == "") & (str(unit) in cells.name or not (unit == "%" or str(unit).isalpha())))
-        ).fill_null(False)
-        if 2 * read.sum() < cells.count():
-            read = (numbers.units == "").fill_null(False) & numbers.readable()
+    read, unit = _in_one_unit(cells, numbers)
     if read.sum() < cells.count():
         if not kind and not _mostly(cells, numbers.readable()):
             return None
@@ -113,7 +116,7 @@ def _as_numbers(table: Table, written: pl.Series, kind: str | None) -> Numbers |
             _keep_as_codes(table, cells, cells.is_not_null() & ~read, "is no plain number")
             return None
         raise _stray(table, cells, read, "a number like the others" if read.any() else "a number")
-    if units.len():
+    if unit:
         done = "as a share of 1" if unit == "%" and "%" not in cells.name else f"as numbers, without {unit!r}"
         table.notes.append(f"Read {cells.name!r} {done}.")
     if cells.count() < written.count():
@@ -121,6 +124,16 @@ def _as_numbers(table: Table, written: pl.Series, kind: str | None) -> Numbers |
             f"{table.first(written, written.is_not_null() & cells.is_null())} is read as a gap."
         )
     return numbers
+
+
+def _in_one_unit(cells: pl.Series, numbers: Numbers) -> tuple[pl.Series, str]:
+    """Which cells are numbers in the commonest unit, and that unit."""
+    read, bare = numbers.readable(), (numbers.units == "").fill_null(False)
+    if not (unit := str(numbers.units.filter(read & ~bare).mode().min() or "")):
+        return read, ""
+    is_optional = unit in cells.name or not (unit == "%" or unit.isalpha())  # a currency, or the header's
+    alike = read & ((numbers.units == unit).fill_null(False) | (bare & is_optional))
+    return alike if 2 * alike.sum() >= cells.count() else read & bare, unit
 
 
 def _are_levels(cells: pl.Series, read: pl.Series, numbers: Numbers) -> bool:
@@ -170,10 +183,12 @@ def _settle_numbers(
     shown = {name: _choice(column) for name, column in columns.items()}
     marks = {*shown.values(), table.reading.decimal} - {None}
     if len(marks) > 1 and not told.decimal:
-        name = next(name for name, mark in shown.items() if mark == ",")
-        cell = table.first(table.frame[name], columns[name].values["."].is_null() & columns[name].readable())
+        odd, usual_mark = (".", ",") if table.reading.decimal == "," else (",", ".")
+        name = next(name for name, mark in shown.items() if mark == odd)
+        misfits = columns[name].values[usual_mark].is_null() & columns[name].readable()
         raise ValueError(
-            f"{cell} has a decimal comma, but other columns have points. Give --decimal or --category."
+            f"{table.first(table.frame[name], misfits)} has the decimal mark {odd!r}, but other columns have "
+            f"{usual_mark!r}. Give --decimal or --category."
         )
     habit = usual.decimal if usual.separator == table.reading.separator else None
     mark = told.decimal or next(iter(marks), habit)
@@ -205,11 +220,24 @@ def _finish(table: Table, column: pl.Series, kind: str | None) -> pl.Series:
     """Apply missing-value codes to a typed column, refuse infinities, and keep whole numbers whole."""
     if column.dtype.is_numeric():
         column = _checked_numbers(table, column)
+        if kind == "date" or (not kind and _DATE_NAME(column.name)):
+            column = _serials_as_dates(table, column)
     elif column.dtype in (pl.Categorical, pl.Enum) and table.reading.missing:
-        column = _without(column.cast(pl.String), tuple(table.reading.missing))
+        column = _without(column.cast(pl.String), table.reading.missing)
     if kind in ("category", "text") and column.dtype.is_numeric():
         return column.cast(pl.String).str.strip_suffix(".0")
     return column
+
+
+def _serials_as_dates(table: Table, column: pl.Series) -> pl.Series:
+    is_parquet = not (table.reading.separator or table.reading.sheet)
+    if is_parquet or (dates := from_serials(column)) is None:
+        return column
+    table.notes.append(
+        f"Read {column.name!r} as a spreadsheet's serial dates, unless it is given to --number: "
+        f"{column.drop_nulls()[0]} is {dates.drop_nulls()[0]}."
+    )
+    return dates
 
 
 def _checked_numbers(table: Table, column: pl.Series) -> pl.Series:
@@ -220,12 +248,14 @@ def _checked_numbers(table: Table, column: pl.Series) -> pl.Series:
     if column.dtype.is_integer():
         return column
     column = column.cast(pl.Float64) if column.dtype.is_decimal() else column
-    values = column.to_numpy()
-    if not (finite := np.isfinite(values)).all():
-        if np.isinf(values).any():
+    if not math.isfinite(column.sum()):
+        if (infinite := column.is_infinite()).any():
             raise ValueError(
-                f"{table.first(column, column.is_infinite())} is infinite. Correct it, or give --missing inf."
+                f"{table.first(column, infinite)} is infinite. Correct it, or give --missing inf."
             )
-        column, values = column.fill_nan(None), values[finite]
-    whole = all((part == np.rint(part)).all() for part in (values[:8], values))
-    return column.cast(pl.Int64) if whole and np.abs(values).max(initial=0) < 2**53 else column
+        column = column.fill_nan(None)
+    if any(value % 1 for value in column.head(8).to_list() if value):
+        return column
+    values = column.drop_nulls().to_numpy()
+    is_whole = (values == np.rint(values)).all() and np.abs(values).max(initial=0) < 2**53
+    return column.cast(pl.Int64) if is_whole else column

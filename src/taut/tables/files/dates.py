@@ -15,6 +15,7 @@ _CLOCK = (
 _MOMENT = rf"^(?<day>{_DAY})(?:,?[T ]+{_CLOCK})?$"
 LOOKS_DATED = rf"^(?:{_DAY}|\d\d?:\d\d)"
 _MICROSECONDS_A_DAY = 86_400_000_000
+_SERIAL_OF_1970 = 25_569
 
 
 def _microseconds(part: pl.DataFrame) -> pl.Series:
@@ -48,6 +49,27 @@ def _days(days: pl.Series, order: str) -> pl.Series:
     return days.to_frame().select(pl.coalesce(read)).to_series()
 
 
+def _as_iso(cells: pl.Series) -> pl.Series | None:
+    """The cells, if all are written like the first, in the form that is by far the fastest to read."""
+    if not cells.str.contains(r"^\d{4}-").all():
+        return None
+    between = str(next(iter(cells.drop_nulls().head(1)), ""))[10:11]
+    if between in ("T", " "):
+        iso = cells.str.to_datetime(f"%Y-%m-%d{between}%H:%M:%S%.f", strict=False)
+    else:
+        iso = cells.str.to_date("%Y-%m-%d", strict=False)
+    return iso if iso.null_count() == cells.null_count() else None
+
+
+def from_serials(cells: pl.Series) -> pl.Series | None:
+    """A spreadsheet's dates that lost their format, if each would be from 1970 to 2049."""
+    days = cells.cast(pl.Float64, strict=False) - _SERIAL_OF_1970
+    if not days.count() or days.count() < cells.count() or not days.is_between(0, 80 * 365.25).all():
+        return None
+    moments = ((days * 86_400).round().cast(pl.Int64) * 1_000_000).cast(pl.Datetime("us"))
+    return moments.cast(pl.Date) if (days == days.floor()).all() else moments
+
+
 @dataclass
 class Dates:
     """A column of text read day first and month first; null where a cell is no date."""
@@ -56,12 +78,8 @@ class Dates:
 
     @classmethod
     def parse(cls, cells: pl.Series) -> "Dates":
-        for form in "%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f":  # by far the fastest
-            read = cells.str.to_date if len(form) == 8 else cells.str.to_datetime
-            if cells.str.contains(r"^\d{4}-").all():
-                iso = read(form, strict=False)
-                if iso.null_count() == cells.null_count():
-                    return cls({"day": iso, "month": iso})
+        if (iso := _as_iso(cells)) is not None:
+            return cls({"day": iso, "month": iso})
         part = cells.str.extract_groups(_MOMENT).struct.unnest()
         days = part["day"].str.replace_all(r"[-/., ]+", "-")
         values = {order: _days(days, order) for order in ("day", "month")}

@@ -11,7 +11,8 @@ import chardet
 import numpy as np
 import polars as pl
 
-from taut.tables.files.layout import Header, Row, collect, find_header, head_of
+from taut.support.types import Array
+from taut.tables.files.layout import Header, Row, collect, find_header, head_of, require_names
 from taut.tables.files.numbers import MISSING
 from taut.tables.files.table import Reading, Table, loosely
 
@@ -21,6 +22,7 @@ _LEGACY = ["cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949"]  # what sp
 _PLAIN_NUMBER = re.compile(r"[-+]?(?!0\d|\d{16})(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?").fullmatch
 _COMMA_NUMBER = re.compile(r"[-+]?[\d.]*,[\d,.]+").fullmatch
 _SURE_POINT = re.compile(r"[-+]?(0\.\d+|\d*\.(\d\d?|\d{4,}))").fullmatch
+_OTHER_MARK = str.maketrans(",.", ".,")
 
 csv.field_size_limit(2**31 - 1)
 
@@ -36,11 +38,11 @@ def read_delimited(
     separator = reading.separator or _find_separator(data)
     data = _unpadded(data, separator)
     header = _header(data, separator)
-    found = replace(reading, separator=separator, encoding=encoding)
-    plain, decimal = _plain_columns(header, found, points=separator != ";" and usual.decimal != ",")
+    require_names(header)
+    plain, decimal = _plain_columns(header, separator, reading.decimal, usual.decimal)
     plain = {at for at in plain if at < len(header.names) and loosely(header.names[at]) not in as_text}
+    found = replace(reading, separator=separator, encoding=encoding, decimal=decimal if plain else None)
     table = _read_regular(data, header, found, plain) or _read_irregular(data, header, found)
-    table.reading = replace(found, decimal=decimal if plain else None)
     if not reading.encoding and encoding not in _UNICODE:
         table.notes.append(f"Read the text as {encoding}. If letters look wrong, give --encoding.")
     return header.names, table
@@ -117,58 +119,72 @@ def _find_separator(data: bytes) -> str:
     return best if share >= 0 else ","
 
 
-def _plain_columns(header: Header, reading: Reading, points: bool) -> tuple[set[int], str | None]:
+def _plain_columns(
+    header: Header, separator: str, told: str | None, usual: str | None
+) -> tuple[set[int], str | None]:
     """The columns that start as plain numbers, and the decimal mark if those prove it.
 
-    Without that proof, 1.234 is plain only if decimal `points` are to be expected.
+    Without that proof, 1.234 is plain only if decimal points are to be expected.
     """
-    cells = [set(column) for column in zip(*(row.cells for row in header.body), strict=False)]
-    if reading.decimal == "," or any(_COMMA_NUMBER(cell) for one in cells for cell in one if "," in cell):
+    columns = [set(cells).difference(MISSING) for cells in zip(*(r.cells for r in header.body), strict=False)]
+    commas = told == "," or any(_COMMA_NUMBER(cell) for cells in columns for cell in cells if "," in cell)
+    if commas and (told == "." or separator == ","):
         return set(), None
-    values = [one.difference(MISSING) for one in cells]
-    plain = {at for at, one in enumerate(values) if one and all(map(_PLAIN_NUMBER, one))}
-    if any(_SURE_POINT(cell) for at in plain for cell in values[at]):
-        return plain, "."
-    return plain if points else set(), None
+    if commas:
+        columns = [set("\n".join(cells).translate(_OTHER_MARK).split("\n")) for cells in columns]
+    plain = {at for at, cells in enumerate(columns) if cells and all(map(_PLAIN_NUMBER, cells))}
+    if any(_SURE_POINT(cell) for at in plain for cell in columns[at]):
+        return plain, "," if commas else "."
+    return set() if commas or separator == ";" or usual == "," else plain, None
 
 
 def _read_regular(data: bytes, header: Header, reading: Reading, plain: set[int]) -> Table | None:
     """Polars' fast reader, where every line can be shown to be one whole row of data."""
-    separator = (reading.separator or ",").encode()
-    if len(header.names) == 1 or len(separator) > 1 or separator == b" " or separator + b' "' in data:
+    separator, has_quotes = reading.separator or ",", b'"' in data
+    if len(header.names) == 1 or not separator.isascii() or separator == " ":
+        return None
+    if has_quotes and f'{separator} "'.encode() in data:
         return None
     schema = {str(at): pl.Float64 if at in plain else pl.String for at in range(len(header.names))}
+    try:
+        frame = pl.read_csv(
+            data, has_header=False, separator=separator, skip_lines=header.line, schema=schema,
+            null_values=list(MISSING), decimal_comma=reading.decimal == ",",
+        )  # fmt: skip
+    except pl.exceptions.PolarsError:
+        return _read_regular(data, header, reading, set()) if plain else None
     start = 0
     for _ in range(header.line):
         start = data.find(b"\n", start) + 1 or len(data)
-    options = {"has_header": False, "separator": reading.separator, "skip_lines": header.line}
-    try:
-        frame = pl.read_csv(data, schema=schema, null_values=list(MISSING), **options)  # type: ignore[arg-type]
-    except pl.exceptions.PolarsError:
-        return _read_regular(data, header, reading, set()) if plain else None
-    words = [column for column in frame if column.dtype == pl.String]
-    quoted = sum(column.str.count_matches(separator.decode(), literal=True).sum() for column in words)
+    body = np.frombuffer(data, np.uint8, offset=start)
+    texts = [column for column in frame if column.dtype == pl.String]
     if (
-        frame.height != data.count(b"\n", start) + (not data.endswith(b"\n"))
-        or data.count(separator, start) != frame.height * (frame.width - 1) + quoted
+        frame.height != _count("\n", body) + (not data.endswith(b"\n"))
+        or _count(separator, body, texts if has_quotes else ()) != frame.height * (frame.width - 1)
+        or (plain and reading.decimal == "," and _count(".", body, texts))  # Polars would take 1.200 for 1,2
         or _has_odd_rows(frame, header)
     ):
         return None
-    lines = np.arange(frame.height) + header.line + 1
-    return Table(frame, reading, lines, notes=list(header.notes))
+    return Table(frame, reading, np.arange(frame.height) + header.line + 1, notes=list(header.notes))
+
+
+def _count(mark: str, body: Array, but_in: Iterable[pl.Series] = ()) -> int:
+    """In pieces that stay in the cache, this is several times as fast as `bytes.count`."""
+    found = sum(np.count_nonzero(body[at : at + 2**18] == ord(mark)) for at in range(0, len(body), 2**18))
+    return int(found and found - sum(text.str.count_matches(mark, literal=True).sum() for text in but_in))
 
 
 def _has_odd_rows(frame: pl.DataFrame, header: Header) -> bool:
     """Whether a row may be empty, a title or the header again."""
-    blank = pl.repeat(True, frame.height, eager=True)
-    for column in frame.get_columns()[1:]:
-        blank &= (
-            column.is_null() if column.dtype != pl.String else column.str.strip_chars().fill_null("") == ""
-        )
-        if not blank.any():
-            break
     last = frame[:, -1]
-    return blank.any() or (last.dtype == pl.String and (last.str.strip_chars() == header.names[-1]).any())
+    if last.dtype == pl.String and (last.str.strip_chars() == header.names[-1]).any():
+        return True
+    blank = None
+    for column in sorted(frame.get_columns()[1:], key=lambda one: (one.dtype == pl.String, one.null_count())):
+        gaps = column.str.strip_chars().fill_null("") == "" if column.dtype == pl.String else column.is_null()
+        if not (blank := gaps if blank is None else blank & gaps).any():
+            return False
+    return True
 
 
 def _read_irregular(data: bytes, header: Header, reading: Reading, quotes: bool = True) -> Table:

@@ -9,12 +9,17 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from taut.tables.files.limits import MAX_COLUMNS, check_count
+from taut.tables.files.limits import MAX_COLUMNS
+from taut.tables.files.numbers import MISSING
 from taut.tables.files.table import Reading, Table, excerpt
+from taut.tables.limits import require_at_most
 
 _HEAD_ROWS, _HEAD_CELLS = 200, 30_000
 _CHUNK_CELLS = 1_000_000  # Python's strings are large, so rows move into Polars a chunk at a time
 _STARTS_AS_NUMBER = re.compile(r"[-+$€£(]?[.,]?\d").match
+_VALUE = re.compile(
+    r"(?P<moment>\d+([-/:])\d+\2\d+([ T].*)?)|(?P<number>[-+$€£]?[.,]?\d[\d.,]*(e[-+]?\d+)?%?)", re.IGNORECASE
+).fullmatch
 
 
 class Row(NamedTuple):
@@ -42,7 +47,7 @@ def head_of(rows: Iterable[Row]) -> list[Row]:
     """Enough of the first rows that are not empty to show how the file is laid out."""
     head, cells = [], 0
     for row in islice((row for row in rows if "".join(row.cells).strip()), _HEAD_ROWS):
-        check_count(len(row.cells), MAX_COLUMNS, "columns")
+        require_at_most(len(row.cells), MAX_COLUMNS, "It has", "columns")
         head.append(row)
         cells += len(row.cells)
         if cells > _HEAD_CELLS and len(head) > 5:
@@ -79,6 +84,42 @@ def _holds_units(body: list[Row]) -> bool:
     numeric = _in_most([row.numbers() for row in body[1:]])
     words = {body[0].cells[at].strip() for at in numeric & body[0].filled()}
     return len(words) > 1 or any(word[0] in "([" for word in words)
+
+
+def require_names(header: Header, unit: str = "line") -> None:
+    """Refuse a header that is a row of data like those below it."""
+    rows = [[cell.strip() for cell in row.cells] for row in header.body[:20] if row.fits(len(header.names))]
+    columns = zip(*(row for row in rows if row[: len(header.names)] != header.names), strict=False)
+    values, levels = [], 0
+    for name, cells in zip(header.names, columns, strict=False):
+        shapes = Counter(_shape(cell) for cell in cells if cell not in MISSING)
+        if name in MISSING or not shapes:
+            continue
+        if (shape := max(shapes, key=shapes.__getitem__)) != _shape(name) and shape:
+            return
+        values += [name] * bool(shape)
+        levels += name in cells
+    if not _count_off(values) if values else 2 * levels > len(header.names) > 1:
+        raise ValueError(
+            f"It has no header: {unit} {header.line} holds {excerpt((values or header.names)[0])} and other "
+            "data like the rows below. Put a row of column names above it, with a letter in each."
+        )
+
+
+def _shape(cell: str) -> str | None:
+    return match.lastgroup if (match := _VALUE(cell)) else None
+
+
+def _count_off(names: list[str]) -> bool:
+    """Whether numbers name columns, as years, positions and wavelengths do."""
+    try:
+        numbers = np.array([name.replace(",", ".") for name in names], float)
+    except ValueError:
+        return False
+    steps, are_years = np.diff(numbers), all(re.fullmatch(r"(19|20)\d\d", name) for name in names)
+    if len(names) > 7 or are_years:
+        return bool((steps > 0).all() or (steps < 0).all())
+    return len(names) > 1 and numbers[0] in (0, 1) and bool((steps == 1).all())
 
 
 def _data_rows(rows: Iterable[Row], header: Header, unit: str, notes: list[str]) -> Iterator[Row]:

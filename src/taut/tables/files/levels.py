@@ -10,19 +10,22 @@ _MOST_LEVELS = 1000  # beyond this a column holds ids or prose, where case can m
 _LONGEST_CODE = 2  # Aa and AA are different genotypes
 
 
-def merge_spellings(table: Table, cells: pl.Series) -> pl.Series:
+def few_levels(cells: pl.Series) -> pl.Series | None:
+    """The distinct cells, unless they are too many to be levels."""
+    if len(cells) > 4 * _MOST_LEVELS and cells.head(2 * _MOST_LEVELS).n_unique() > _MOST_LEVELS:
+        return None
+    levels = cells.unique().drop_nulls()
+    return levels if len(levels) <= _MOST_LEVELS else None
+
+
+def merge_spellings(table: Table, cells: pl.Series, levels: list[str]) -> pl.Series:
     """Give levels that differ only in case, spacing or a final period their commonest spelling."""
-    if cells.head(2 * _MOST_LEVELS).n_unique() > _MOST_LEVELS:
+    if max(map(len, levels), default=0) <= _LONGEST_CODE or len(set(map(_folded, levels))) == len(levels):
         return cells
     counts = cells.drop_nulls().alias("level").value_counts().sort(["count", "level"], descending=True)
-    levels = counts["level"].to_list() if counts.height <= _MOST_LEVELS else []
-    if max(map(len, levels), default=0) <= _LONGEST_CODE:
-        return cells
     commonest: dict[str, str] = {}
-    spelling = {level: commonest.setdefault(_folded(level), level) for level in levels}
+    spelling = {level: commonest.setdefault(_folded(level), level) for level in counts["level"]}
     respelt = {level: usual for level, usual in spelling.items() if level != usual}
-    if not respelt:
-        return cells
     level, usual = next(iter(respelt.items()))
     table.notes.append(
         f"{table.first(cells, cells == level)} is read as {excerpt(usual)}. "

@@ -2,16 +2,10 @@
 
 MAX_COLUMNS = 100_000
 MAX_SPARSE_COLUMNS = 100_000_000
-MAX_SHEET_CELLS = 100_000_000
 MAX_PARQUET_CELLS = 2_000_000_000
 _ALWAYS_UNPACKED = 256 * 2**20
 _MAX_UNPACKED = 4 * 2**30
 _MAX_RATIO = 200
-
-
-def check_count(count: int, limit: int, what: str) -> None:
-    if count > limit:
-        raise ValueError(f"The table has {count:,} {what}, and the limit is {limit:,}.")
 
 
 def unpacked_limit(packed: int) -> int:

@@ -2,30 +2,19 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
 import polars as pl
 
-from taut.tables.files.read import read_table, typed_parquet
+from taut.tables.files.read import count_cells, naming, read_table, typed_parquet
 from taut.tables.files.svmlight import SparseTable
 from taut.tables.files.table import Reading, Table, loosely
 
 PIECE_CELLS = 1 << 23
 
 _FRAME_INDEX = re.compile(r"__(index_level_\d+|null_dask_index)__")  # as pandas and Dask write theirs
-
-
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise ValueError(f"{path}: The Parquet data cannot be read: {str(error).splitlines()[0]}.") from None
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
 
 
 class ParquetFile(NamedTuple):
@@ -59,8 +48,7 @@ def _is_large_parquet(path: Path) -> bool:
     if not path.is_file() or not _is_parquet(path):
         return False
     with naming(path):
-        scan = ParquetFile(path, {}).scan()
-        return scan.select(pl.len()).collect().item() * len(scan.collect_schema()) > PIECE_CELLS
+        return count_cells(ParquetFile(path, {}).scan()) > PIECE_CELLS
 
 
 def _is_parquet(path: Path) -> bool:

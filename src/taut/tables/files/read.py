@@ -5,7 +5,8 @@ import io
 import re
 import zlib
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from taut.tables.files.columns import type_columns
 from taut.tables.files.delimited import read_delimited
 from taut.tables.files.svmlight import SparseTable, is_svmlight, read_svmlight
 from taut.tables.files.table import Reading, Table, find_column, find_columns, loosely
+from taut.tables.limits import require_at_most
 
 _UNSTATED = Reading()
 _SUMMARY = re.compile(r"((grand )?totals?|sum|average|mean|summe|gesamt)( ?\(.*\))? ?:?", re.IGNORECASE)
@@ -28,6 +30,18 @@ _FOREIGN = {
     b"ARROW1": "an Arrow file",
     b"\x93NUMPY": "a NumPy file",
 }
+
+
+@contextmanager
+def naming(path: str | Path) -> Iterator[None]:
+    """Whatever is wrong with a file becomes one line that starts with its name."""
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, OverflowError) as error:
+        cause = str(error).partition("\n")[0]
+        raise ValueError(f"{path}: It is damaged or cannot be read: {cause:.200}.") from None
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
 
 
 def read_table(
@@ -44,9 +58,9 @@ def read_table(
     Columns in `kinds` are read as that kind: number, boolean, date, time, category or text. With `only`,
     the result has just those, under those names. `usual` is how an earlier file of this sort was written.
     """
-    kinds = kinds or {}
-    try:
-        data = _unpack(Path(path).read_bytes())
+    kinds, data = kinds or {}, Path(path).read_bytes()
+    with naming(path):
+        data = _unpack(data)
         if is_svmlight(data):
             _refuse_options(reading, "svmlight", *vars(reading))
             return read_svmlight(data)
@@ -57,8 +71,6 @@ def read_table(
         type_columns(table, reading, usual)
         if not only:
             _leave_out_sums(table)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
     return table
 
 
@@ -113,15 +125,15 @@ def _read_cells(
     )
 
 
+def count_cells(scan: pl.LazyFrame) -> int:
+    return int(scan.select(pl.len()).collect().item()) * len(scan.collect_schema())
+
+
 def _read_parquet(data: bytes, reading: Reading) -> tuple[list[str], Table]:
-    try:
-        scan = pl.scan_parquet(io.BytesIO(data))
-        width = len(scan.collect_schema())
-        limits.check_count(width, limits.MAX_COLUMNS, "columns")
-        limits.check_count(width * scan.select(pl.len()).collect().item(), limits.MAX_PARQUET_CELLS, "cells")
-        frame = scan.collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise ValueError(f"The Parquet data are damaged: {str(error).splitlines()[0]}.") from None
+    scan = pl.scan_parquet(io.BytesIO(data))
+    require_at_most(len(scan.collect_schema()), limits.MAX_COLUMNS, "It has", "columns")
+    require_at_most(count_cells(scan), limits.MAX_PARQUET_CELLS, "It has", "cells")
+    frame = scan.collect()
     return frame.columns, Table(frame, reading, np.arange(1, frame.height + 1), "row")
 
 
@@ -134,7 +146,7 @@ def _name_columns(
     columns = [
         (name or f"Unnamed: {at}", column)
         for at, (name, column) in enumerate(zip(header, table.frame, strict=True))
-        if name or column.cast(pl.String).str.strip_chars().str.len_bytes().sum()
+        if name or (column.str.strip_chars().ne("").any() if column.dtype == pl.String else column.count())
     ]
     names = [name for name, _ in columns]
     by_name = dict(columns)
@@ -181,7 +193,7 @@ def _leave_out_sums(table: Table) -> None:
     """Leave out a last row that holds the sums of the rows above, whatever its label."""
     matches = 0
     for column in table.frame if table.frame.height > 5 else ():
-        if column.dtype.is_numeric() and (last := column[-1]):
+        if column.dtype.is_numeric() and (last := float(column[-1] or 0)):
             above = column[:-1].cast(pl.Float64)
             is_sum = abs(above.sum() - last) <= 1e-6 * abs(last) and (above != 0).sum() > 3
             matches += 1 if is_sum else -1

@@ -5,7 +5,8 @@ import re
 from typing import Any, NamedTuple
 
 from taut.support.types import Array
-from taut.tables.files.limits import MAX_SPARSE_COLUMNS, check_count
+from taut.tables.files.limits import MAX_SPARSE_COLUMNS
+from taut.tables.limits import require_at_most
 
 _START = re.compile(rb"(?:(?:#.*|[-+.\d]*)[ \t]*\r?\n)*+[-+.\deE]+[ \t]+(qid:\d+[ \t]+)?\d+:[-+.\deE]+\s")
 
@@ -26,6 +27,8 @@ def read_svmlight(data: bytes) -> SparseTable:
     try:
         matrix, target, groups = load_svmlight_file(io.BytesIO(data), zero_based=True, query_id=True)
     except (ValueError, OverflowError) as error:
-        raise ValueError(f"It is not valid svmlight: {error}") from None
-    check_count(matrix.shape[1], MAX_SPARSE_COLUMNS, "columns")
+        raise ValueError(
+            f"It is not valid svmlight, whose lines hold a target and index:value pairs: {error!s:.100}"
+        ) from None
+    require_at_most(matrix.shape[1], MAX_SPARSE_COLUMNS, "It has", "columns")
     return SparseTable(matrix, target, groups if len(groups) else None)

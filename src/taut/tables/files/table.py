@@ -62,8 +62,6 @@ def find_column(name: str, names: Sequence[str]) -> str:
     alike = [other for other in names if loosely(other) == loosely(name)]
     if alike and len(set(alike)) == 1:
         return alike[0]
-    if sum(other.lstrip("-").replace(".", "", 1).isdigit() for other in names) > len(names) / 2:
-        raise ValueError(f"There is no column {name!r}: the first row holds numbers. Add a row of names.")
     raise unknown("column", name, names)
 
 

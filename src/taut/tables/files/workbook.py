@@ -1,10 +1,8 @@
 """Excel workbooks."""
 
 import io
-import re
 import unicodedata
 import zipfile
-import zlib
 from dataclasses import replace
 from typing import Any
 
@@ -12,25 +10,25 @@ import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from taut.support.errors import unknown
-from taut.tables.files.layout import Row, collect, find_header, head_of
-from taut.tables.files.limits import MAX_SHEET_CELLS, check_count, check_unpacked
+from taut.tables.files.layout import Row, collect, find_header, head_of, require_names
+from taut.tables.files.limits import check_unpacked
 from taut.tables.files.table import Reading, Table
 
 
 def read_workbook(data: bytes, reading: Reading) -> tuple[list[str], Table]:
     """The header's names, and the cells: as numbers in columns that hold nothing else, otherwise as text."""
     try:
-        _check_size(data)
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheet, notes = _choose_sheet(book, reading.sheet)
-        cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError) as error:
-        raise ValueError(f"It is not a readable xlsx workbook: {error}.") from None
-    left = sheet.start[1] if sheet.start else 0
-    rows = [Row(line, [_text(cell) for cell in row[left:]]) for line, row in enumerate(cells, 1)]
+        _check_archive(data)
+        sheet, notes = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(data)), reading.sheet)
+        every = enumerate(sheet.iter_rows(preserve_errors=True) if sheet.height else (), 1)
+        cells = {line: row for line, row in every if row.count("") < len(row) or len(row) == 1}
+    except (CalamineError, zipfile.BadZipFile, NotImplementedError, OSError) as error:
+        raise ValueError(f"It is not a readable xlsx workbook: {error!s:.200}.") from None
+    rows = [Row(line, list(map(_text, row))) for line, row in cells.items()]
     header = find_header(head_of(rows), "row")
+    require_names(header, "row")
     table = collect(rows, header, replace(reading, sheet=sheet.name), "row")
-    body = zip(*(cells[line - 1][left:] for line in table.lines), strict=True)
+    body = zip(*(cells[line] for line in table.lines), strict=True)
     numeric = [
         name
         for name, column in zip(table.frame.columns, body, strict=False)
@@ -41,22 +39,11 @@ def read_workbook(data: bytes, reading: Reading) -> tuple[list[str], Table]:
     return header.names, table
 
 
-def _check_size(data: bytes) -> None:
-    """Calamine lays out every cell up to the farthest one, so one stray cell can ask for terabytes."""
+def _check_archive(data: bytes) -> None:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         check_unpacked(sum(entry.file_size for entry in archive.infolist()), len(data))
         if "xl/workbook.xml" not in archive.namelist():
-            raise ValueError(
-                "It is a zip archive but no xlsx workbook. Unpack it, or save it as xlsx or CSV."
-            )
-        for name in archive.namelist():
-            if "worksheets/" in name and name.endswith(".xml"):
-                xml = archive.read(name)
-                letters = set(re.findall(rb' r="([A-Z]+)', xml))
-                last = max(letters, key=lambda column: (len(column), column), default=b"")
-                width = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(last)))
-                height = max(map(int, re.findall(rb' r="(\d+)"', xml)), default=0)
-                check_count(width * height, MAX_SHEET_CELLS, f"cells up to {last.decode()}{height}")
+            raise ValueError("It is a zip archive but no xlsx workbook. Unpack it, or save it as xlsx.")
 
 
 def _choose_sheet(book: CalamineWorkbook, name: str | None) -> tuple[Any, list[str]]:
