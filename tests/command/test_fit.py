@@ -53,7 +53,7 @@ def test_mtcars_matches_glmnet(run):
         ("y", "--penalty adaptive_lasso --first-alpha 1", {"penalty": AdaptiveLasso(first_alpha=1)}),
         ("y", "--penalty relaxed_lasso --blend 0.2", {"penalty": RelaxedLasso(0.2)}),
         ("y", "--penalty group_lasso --l1-ratio 0.5", {"penalty": GroupLasso(l1_ratio=0.5)}),
-        ("y", "--bounds 0:", {"bounds": (0, None)}),
+        ("y", "--bounds -0.1:", {"bounds": (-0.1, None)}),
         (
             "y",
             "--bounds x=:0.5 --penalty-factor z=0",
@@ -92,13 +92,28 @@ def test_columns_take_their_roles(run, write, frame):
 def test_survival(run, write, frame):
     X = write("time", "died", "bought", "size")
     options = "--strata bought --ties breslow --alpha 0.01 --drop size"
-    expected = taut.fit_path(X, frame["time", "died"], Cox("breslow"), alphas=[0.01], strata=frame["bought"])[
-        0
-    ]
+    path = taut.fit_path(X, frame["time", "died"], Cox("breslow"), alphas=[0.01], strata=frame["bought"])
     for columns in "--time time --event died", "--target time --event died=1", "--target died --time time":
-        np.testing.assert_allclose(
-            coefficients(run(f"{FIT} {columns} {options}").record), expected.coef, atol=1e-5
-        )
+        record = run(f"{FIT} {columns} {options}").record
+        np.testing.assert_allclose(coefficients(record), path.coef[0], atol=1e-5)
+
+
+def test_follow_up_cut_at_start_times_gives_the_same_model(run, write, frame):
+    whole = write("time", "died").hstack(frame["time", "died"]).with_columns(start=0.0)
+    first = whole.with_columns(time=pl.col("time") / 3, died=pl.lit(0, pl.Int64))
+    pl.concat([first, whole.with_columns(start=first["time"])]).write_csv("cut.csv")
+    options = "--time time --event died --penalty none --json"
+    cut = run(f"fit cut.csv --start start {options}").record
+    assert cut["coefficients"] == pytest.approx(
+        run(f"fit data.csv {options}").record["coefficients"], abs=1e-5
+    )
+    assert "column 'x'" in run(f"fit cut.csv --start x {options}").err
+
+
+@pytest.mark.parametrize("alpha", ["cv", "bic"])
+def test_max_columns_limits_the_choice(run, alpha):
+    record = run(f"{FIT} --target y --alpha {alpha} --max-columns 2").record
+    assert 0 < record["n_nonzero"] <= 2 < run(f"{FIT} --target y --alpha {alpha}").record["n_nonzero"]
 
 
 @pytest.mark.parametrize(
@@ -211,6 +226,11 @@ def test_the_text_states_what_was_inferred_and_dropped(run, frame):
         ("--target y --alpha 1 --rule one_se", "--rule applies only"),
         ("--target y --alpha 1 --metric nonsense", "Unknown metric"),
         ("--target y --alpha 1 --folds 1", "cv must be between"),
+        ("--target y --alpha 1 --max-columns 2", "--max-columns shapes a grid"),
+        ("--target y --budget 1 --max-columns 2", "takes no --alpha or --max-columns"),
+        ("--target y --penalty none --alphas 5", "--alphas shapes a grid"),
+        ("--target y --start x", "are for survival"),
+        ("--target x,y --grouped --ungrouped", "contradict"),
         ("--target y --family cox", "--time and --event"),
         ("--target y --family poisson", "zero or positive"),
         ("--target y --cost a:b=2", "--cost needs class probabilities"),

@@ -6,8 +6,12 @@ from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import polars as pl
 import pytest
+
+from taut.diagnosis import assess_path
+from taut.report.held_out import kaplan_meier
 
 
 class Page(HTMLParser):
@@ -61,6 +65,25 @@ def test_each_kind_of_model_gets_its_page(run, write, columns, options, said, dr
     assert said in page.text
     assert f"taut {line}" in page.text
     assert drawn in page.drawn_text()
+
+
+def test_survival_is_ranked_within_strata_among_the_rows_at_risk(run, write, frame):
+    X, y = write(), frame.select("years", pl.col("time") * 3, "died")
+    X.hstack(y).with_columns(frame["size"]).write_csv("data.csv")
+    run("fit data.csv --start years --time time --event died --strata size --folds 3 --report r.html")
+    found = assess_path(X, y, 3, family="cox", strata=frame["size"])
+    (start, time, died), size = y.to_numpy()[found.rows].T, frame["size"].to_numpy()[found.rows]
+    outlives = (time > time[:, None]) | (time == time[:, None]) & (died == 0)
+    pairs = (died[:, None] == 1) & outlives & (start < time[:, None]) & (size == size[:, None])
+    share = (found.predictions[:, None] > found.predictions)[pairs].mean()
+    assert f"event first {share:.0%} of the time" in Page("r.html").text
+
+
+def test_kaplan_meier_counts_a_row_only_after_its_start(frame):
+    time, died, weights = frame["time", "died", "years"].to_numpy().T
+    times, left = kaplan_meier(np.column_stack([time, died, 0 * time, time // 2]), weights)
+    hazard = [weights @ (died * (time == t)) / (weights @ ((time // 2 < t) & (t <= time))) for t in times]
+    np.testing.assert_allclose(left, np.cumprod(1 - np.array(hazard)), atol=1e-12)
 
 
 def test_hostile_names_stay_text(run, frame):

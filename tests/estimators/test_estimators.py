@@ -84,6 +84,13 @@ def test_margins_are_not_probabilities(family):
     assert model.score(X, y > 0) > 0.8
 
 
+@pytest.mark.parametrize("shift", [1e-20, -1e-20, 1e-9])
+def test_the_class_is_the_most_probable_even_at_a_tie(shift):
+    model = PenalizedClassifier(alpha=100, fit_intercept=False).fit(X, y > 0)
+    offset = np.full(len(X), shift)
+    np.testing.assert_array_equal(model.predict(X, offset), model.predict_proba(X, offset).argmax(axis=1))
+
+
 def test_cox_scores_by_concordant_pairs_and_gives_survival_curves():
     model = PenalizedCox(alphas=10, cv=3).fit(X, survival)
     risk, (time, event) = model.predict(X), survival.T

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from taut.cli.grouping import refuse_unused
 from taut.cli.options import Source
+from taut.cli.parsing import Names, refuse_unused
+from taut.families.classes import MOST_CLASSES
 from taut.support.types import Array
 from taut.tables import Encoding
 from taut.tables.files import SparseTable, Table, find_column, find_columns, read_table
-
-_MOST_CLASSES = 1000
 
 
 @dataclass
@@ -32,21 +31,21 @@ class Dataset:
     roles: dict[str, str] = field(default_factory=dict)  # of the file's columns that are not in X
     metadata: dict[str, Any] = field(default_factory=dict)  # what `taut predict` needs to read the next file
 
+    @property
+    def seen(self) -> Array:
+        """Values of the target, in memory, among which are all its classes."""
+        return self.y if self.distinct is None else self.distinct
+
+    def arguments(self) -> dict[str, Any]:
+        """As `fit_path` takes them."""
+        same = {name: getattr(self, name) for name in ("X", "y", "offset", "strata", "encoding")}
+        return same | {"sample_weight": self.weights}
+
 
 def load_dataset(source: Source) -> Dataset:
     """Read the file, and drop the rows that have no target."""
-    table = read_table(source.file, source.reading(), kinds=kinds_of(source), drop=source.drop or ())
+    table = read_table(source.file, source.reading(), kinds=source.kinds(), drop=source.drop)
     return _from_svmlight(table, source) if isinstance(table, SparseTable) else from_table(table, source)
-
-
-def kinds_of(source: Source) -> dict[str, str]:
-    """How the options say that columns are to be read."""
-    if both := set(source.drop or ()) & {*(source.target or ()), source.event}:
-        raise ValueError(f"Column {both.pop()!r} is a target, so it cannot be dropped.")
-    numbers = [*(source.number or ()), source.weight, source.offset, source.exposure, source.time]
-    kinds = {name: "number" for name in numbers if name}
-    kinds |= {name: "category" for name in (*(source.category or ()), source.group, source.strata) if name}
-    return kinds | dict.fromkeys(source.text or (), "text")
 
 
 def _from_svmlight(table: SparseTable, source: Source) -> Dataset:
@@ -64,9 +63,8 @@ def from_table(table: Table, source: Source) -> Dataset:
     named = {role: name for name, role in roles.items()}
     _drop_rows_without(table, targets)
     y, family, reason = _response(table, source, targets, event)
-    X = table.frame[
-        :, [at for at, name in enumerate(names) if name not in roles and name not in table.dropped]
-    ]
+    used = [at for at, name in enumerate(names) if name not in roles and name not in table.dropped]
+    X = table.frame[:, used]
     if not X.width:
         raise ValueError(f"{source.file} has no column to predict from.")
     groups, strata = (filled(table, named.get(role)) for role in ("group", "strata"))
@@ -78,7 +76,7 @@ def from_table(table: Table, source: Source) -> Dataset:
         offset=offset_of(table, named.get("offset"), named.get("exposure")),
         groups=None if groups is None else groups.cast(pl.String).rank("dense").to_numpy(),
         strata=None if strata is None else strata.cast(pl.String).to_numpy().astype(str),
-        encoding=encoding_of(source, X, table.kinds | levels),
+        encoding=_encoding(source, X, table.kinds | levels),
         notes=table.notes,
         roles=dict.fromkeys(table.dropped, "dropped") | roles,
         metadata={"targets": targets, "reading": vars(table.reading)}
@@ -87,14 +85,14 @@ def from_table(table: Table, source: Source) -> Dataset:
 
 
 def _targets(source: Source, names: list[str]) -> tuple[list[str], str | None]:
-    """The target columns (time and event, for survival), and any value that is said to mark an event."""
-    targets = [found for given in source.target or () for found in find_columns(given, names)]
-    if source.time is None and source.event is None:
+    """The target columns (for survival: any start, time and event), and any value that marks an event."""
+    targets = [found for given in source.target for found in find_columns(given, names)]
+    if not source.is_survival:
         if not targets:
             shown = ", ".join(map(repr, names[:20])) + ", ..." * (len(names) > 20)
             raise ValueError(f"Say what to predict with --target. The columns are {shown}.")
-        if source.strata:
-            raise ValueError("--strata is for survival: give --time and --event too.")
+        if source.start or source.strata:
+            raise ValueError("--start and --strata are for survival: give --time and --event too.")
         return targets, None
     event, value = source.event, None
     if event and event not in names and "=" in event:
@@ -103,7 +101,8 @@ def _targets(source: Source, names: list[str]) -> tuple[list[str], str | None]:
     spare = [name for name in targets if name not in pair]  # --target may stand in for either
     if len(spare) != pair.count(None):
         raise ValueError("Survival needs one --time and one --event column, and no other target.")
-    return [name or spare[0] for name in pair], value
+    start = [find_column(source.start, names)] if source.start else []
+    return [*start, *(name or spare[0] for name in pair)], value
 
 
 def _roles(source: Source, targets: list[str], names: list[str]) -> dict[str, str]:
@@ -137,24 +136,31 @@ def _drop_rows_without(table: Table, targets: list[str]) -> None:
 
 def _response(table: Table, source: Source, targets: list[str], event: str | None) -> tuple[Array, str, str]:
     columns = [table.frame[name] for name in targets]
-    survival = bool(source.time or source.event)
-    if survival:
-        columns[1] = _events(table, columns[1], event)
+    if source.is_survival:
+        return _survival(table, columns, event), "cox", "there are a time and an event"
     if len(columns) > 1:
-        for column in columns:
-            _require(table, column, column.is_not_null() & column.dtype.is_numeric(), "a number")
-        y = np.column_stack([column.cast(pl.Float64).to_numpy() for column in columns])
-        return (
-            (y, "cox", "there are a time and an event")
-            if survival
-            else (y, "gaussian", "there are several targets")
-        )
+        return _numbers(table, columns), "gaussian", "there are several targets"
     target = columns[0]
     if target.dtype.is_temporal() or target.dtype.is_nested():
         raise ValueError(f"The target {target.name!r} must hold numbers or classes, not {target.dtype}.")
     is_text = not target.dtype.is_numeric() and target.dtype != pl.Boolean
     family, reason = suggested_family(target, source.exposure is not None)
     return target.cast(pl.String).to_numpy().astype(str) if is_text else target.to_numpy(), family, reason
+
+
+def _numbers(table: Table, columns: list[pl.Series]) -> Array:
+    for column in columns:
+        _require(table, column, column.is_not_null() & column.dtype.is_numeric(), "a number")
+    return np.column_stack([column.cast(pl.Float64).to_numpy() for column in columns])
+
+
+def _survival(table: Table, columns: list[pl.Series], event: str | None) -> Array:
+    *start, time, happened = columns
+    y = _numbers(table, [*start, time, _events(table, happened, event)])
+    _require(table, time, time >= 0, "zero or positive, as a time")
+    if start:
+        _require(table, start[0], start[0] < time, f"before that row's {time.name!r}")
+    return y
 
 
 def suggested_family(target: pl.Series, exposure: bool) -> tuple[str, str]:
@@ -167,7 +173,7 @@ def suggested_family(target: pl.Series, exposure: bool) -> tuple[str, str]:
         return "binomial", f"{name} has two values"
     if target.dtype.is_numeric():
         return "gaussian", f"{name} holds numbers"
-    if count > _MOST_CLASSES or (count > 10 and 2 * count > len(target)):
+    if count > MOST_CLASSES or (count > 10 and 2 * count > len(target)):
         raise ValueError(
             f"The target {name} has {count:,} different values in {len(target):,} rows, such as "
             f"{str(target[0])[:60]!r}. They are not numbers, and too many to be classes."
@@ -222,23 +228,23 @@ def offset_of(table: Table, offset: str | None, exposure: str | None) -> Array |
     return np.sum(parts, axis=0) if parts else None
 
 
-def encoding_of(source: Source, X: pl.DataFrame, kinds: dict[str, str]) -> Encoding:
+def _encoding(source: Source, X: pl.DataFrame, kinds: dict[str, str]) -> Encoding:
     names = X.columns
-    pairs = [pair.split("*", 1) for pair in source.interact or () if pair != "all"]
+    pairs = [pair.split("*", 1) for pair in source.interact if pair != "all"]
     if any(len(pair) != 2 for pair in pairs):
         raise ValueError("--interact takes two columns as A*B, or 'all'.")
     return Encoding(
         categorical=[name for name in names if kinds.get(name) == "category"],
         text=[name for name in names if kinds.get(name) == "text"],
-        degree=_degrees(source.degree or ["1"], names),
-        interactions="all" in (source.interact or ())
+        degree=_degrees(source.degree or ("1",), names),
+        interactions="all" in source.interact
         or [(find_column(a, names), find_column(b, names)) for a, b in pairs],
         calendar=source.calendar,
         reference=source.reference,
     )
 
 
-def _degrees(given: list[str], names: list[str]) -> int | dict[str, int]:
+def _degrees(given: Names, names: list[str]) -> int | dict[str, int]:
     parts = [text.rpartition("=") for text in given]
     if not all(degree.isdecimal() and (name or len(parts) == 1) for name, _, degree in parts):
         raise ValueError("--degree takes one whole number, or COLUMN=NUMBER for each column.")

@@ -5,13 +5,11 @@ import math
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from taut.cli.grouping import flag
-from taut.cli.options import Names, option
+from taut.cli.parsing import Names, flag
 from taut.support.errors import unknown
 
-CRITERIA = ("aic", "bic", "gcv", "loo", "evidence")
-
-_FLAGS = {"nonnegative": "--signed"}
+_CHOICES = "cv", "aic", "bic", "gcv", "loo", "evidence"
+_FLAGS = {"nonnegative": "--signed", "grouped": "--grouped or --ungrouped"}
 _FAMILIES = "gaussian, binomial, multinomial, poisson, gamma, tweedie, huber, hinge, squared_hinge or cox."
 _PENALTIES = (
     "lasso (default), ridge, elastic_net, group_lasso, relaxed_lasso, adaptive_lasso, garrote, mcp, scad, "
@@ -19,92 +17,75 @@ _PENALTIES = (
 )
 
 
-def _main(help: str, metavar: str) -> Any:
-    return option("Model", help, metavar)
-
-
-def _detail(help: str, metavar: str | None = "X", *flags: str) -> Any:
-    return option("Model details", help, metavar, *flags)
+@dataclass(frozen=True, kw_only=True)
+class _Essentials:
+    section = "Model"
+    family: Annotated[str | None, "NAME", f"{_FAMILIES} Default: as the target suggests."] = None
+    penalty: Annotated[str | None, "NAME", _PENALTIES] = None
+    alpha: Annotated[str, "A", f"The strength, or how to choose it: {', '.join(_CHOICES)}. Default: cv."] = (
+        "cv"
+    )
+    budget: Annotated[float | None, "S", "Limit the coefficients' size, in place of --alpha."] = None
+    max_columns: Annotated[int | None, "N", "Choose among the alphas that use at most N features."] = None
+    cost: Annotated[Names, "TRUE:SAID=X", "The cost of one kind of mistake; others cost 1."] = ()
+    no_assess: Annotated[bool, "Skip the held-out error and the verdict."] = False
 
 
 @dataclass(frozen=True, kw_only=True)
-class Model:
-    family: Annotated[str | None, _main(f"{_FAMILIES} Default: as the target suggests.", "NAME")] = None
-    penalty: Annotated[str | None, _main(_PENALTIES, "NAME")] = None
-    alpha: Annotated[
-        str, _main(f"The strength, or how to choose it: cv (default), {', '.join(CRITERIA)}.", "A")
-    ] = "cv"
-    budget: Annotated[float | None, _main("Limit the coefficients' size, in place of --alpha.", "S")] = None
-    cost: Annotated[Names, _main("The cost of one kind of mistake; others cost 1.", "TRUE:SAID=X")] = None
-    l1_ratio: Annotated[str | None, _detail("The lasso's share; or several, for CV to choose.", "X,...")] = (
-        None
-    )
-    q: Annotated[float | None, _detail("The exponent of lq.")] = None
-    gamma: Annotated[float | None, _detail("The shape of mcp, scad or adaptive_lasso.")] = None
-    blend: Annotated[float | None, _detail("The lasso's share in relaxed_lasso (default: by CV).")] = None
-    first_alpha: Annotated[
-        float | None, _detail("Ridge strength of a garrote's or adaptive lasso's start.")
-    ] = None
-    signed: Annotated[bool, _detail("Let the garrote's factors be negative.", None, "--signed")] = False
-    power: Annotated[float | None, _detail("Tweedie's variance power, from 1 to 2.")] = None
-    delta: Annotated[float | None, _detail("Where Huber's loss turns linear, in the target's units.")] = None
-    ties: Annotated[str | None, _detail("For Cox.", "efron|breslow")] = None
-    grouped: Annotated[
-        bool | None,
-        _detail("A column enters for all classes or targets, or none.", None, "--grouped/--ungrouped"),
-    ] = None
-    bounds: Annotated[Names, _detail("Limit coefficients; 0: keeps them positive.", "[COLUMN=]LOW:HIGH")] = (
-        None
-    )
-    penalty_factor: Annotated[Names, _detail("Scale one column's penalty; 0 frees it.", "COLUMN=X")] = None
-    alphas: Annotated[int | None, _detail("How many values the grid has (default 100).", "N")] = None
-    alpha_min_ratio: Annotated[float | None, _detail("Where the grid ends, as a share of its start.")] = None
-    no_standardize: Annotated[
-        bool, _detail("Penalize in the columns' own units.", None, "--no-standardize")
-    ] = False
-    no_intercept: Annotated[bool, _detail("Fit no intercept.", None, "--no-intercept")] = False
-    no_assess: Annotated[
-        bool, option("Validation", "Skip the held-out error and the verdict.", None, "--no-assess")
-    ] = False
-    tol: Annotated[float, _detail("The certificate to reach (default 1e-6).")] = 1e-6
+class Model(_Essentials):
+    section = "Model details"
+    l1_ratio: Annotated[str | None, "X,...", "The lasso's share; or several, for CV to choose."] = None
+    q: Annotated[float | None, "X", "The exponent of lq."] = None
+    gamma: Annotated[float | None, "X", "The shape of mcp, scad or adaptive_lasso."] = None
+    blend: Annotated[float | None, "X", "The lasso's share in relaxed_lasso (default: by CV)."] = None
+    first_alpha: Annotated[float | None, "X", "Ridge strength of a garrote's or adaptive start."] = None
+    signed: Annotated[bool, "Let the garrote's factors be negative."] = False
+    power: Annotated[float | None, "X", "Tweedie's variance power, from 1 to 2."] = None
+    delta: Annotated[float | None, "X", "Where Huber's loss turns linear, in the target's units."] = None
+    ties: Annotated[str | None, "efron|breslow", "For Cox."] = None
+    grouped: Annotated[bool, "A column enters for all classes or targets, or for none."] = False
+    ungrouped: Annotated[bool, "A column enters for each class or target on its own."] = False
+    bounds: Annotated[Names, "[COLUMN=]LOW:HIGH", "Limit coefficients; 0: keeps them positive."] = ()
+    penalty_factor: Annotated[Names, "COLUMN=X", "Scale one column's penalty; 0 frees it."] = ()
+    alphas: Annotated[int | None, "N", "How many values the grid has (default 100)."] = None
+    alpha_min_ratio: Annotated[float | None, "X", "Where the grid ends, as a share of its start."] = None
+    no_standardize: Annotated[bool, "Penalize in the columns' own units."] = False
+    no_intercept: Annotated[bool, "Fit no intercept."] = False
+    tol: Annotated[float, "X", "The certificate to reach (default 1e-6)."] = 1e-6
+
+    @property
+    def is_unpenalized(self) -> bool:
+        return (self.penalty or "").lower() == "none"
 
     def strength(self) -> float | str:
         """A given alpha, or the way to find one: "cv", "budget" or a criterion."""
         if self.budget is not None:
-            if self.alpha != "cv":
-                raise ValueError("Give --alpha or --budget, not both.")
+            if self.alpha != "cv" or self.max_columns is not None:
+                raise ValueError("--budget sets the strength, so it takes no --alpha or --max-columns.")
             return "budget"
-        if self.alpha.lower() in ("cv", *CRITERIA):
-            return self.alpha.lower()
+        given = "0" if self.is_unpenalized and self.alpha == "cv" else self.alpha.lower()
+        if given in _CHOICES:
+            return given
         try:
-            alpha = float(self.alpha)
+            alpha = float(given)
         except ValueError:
-            raise unknown("--alpha", self.alpha, ("cv", *CRITERIA, "a number")) from None
+            raise unknown("--alpha", self.alpha, (*_CHOICES, "a number")) from None
         if not 0 <= alpha < math.inf:
             raise ValueError(f"--alpha must be zero or positive, not {self.alpha}.")
-        if self.alphas is not None or self.alpha_min_ratio is not None:
-            raise ValueError(
-                "--alphas and --alpha-min-ratio describe a grid, which a given --alpha does not use."
-            )
+        for name in "alphas", "alpha_min_ratio", "max_columns":
+            if getattr(self, name) is not None:
+                raise ValueError(f"{flag(name)} shapes a grid of alphas, but this fit has just one.")
         return alpha
 
-    def arguments(self, suggested_family: str) -> dict[str, Any]:
+    def options(self, suggested_family: str) -> dict[str, Any]:
         """What `fit_path` takes, but for the data."""
-        from taut.families import resolve_family
-        from taut.penalties import resolve_penalty
-
-        ratios = [_number(part, "--l1-ratio") for part in self.l1_ratio.split(",")] if self.l1_ratio else None
-        penalty = resolve_penalty(self.penalty or ("elastic_net" if ratios else "lasso"))
-        of_family = {name: getattr(self, name) for name in ("power", "delta", "ties", "grouped")}
-        of_penalty = {name: getattr(self, name) for name in ("q", "gamma", "blend", "first_alpha")}
-        of_penalty["l1_ratio"] = ratios[0] if ratios and len(ratios) == 1 else ratios
-        of_penalty["nonnegative"] = False if self.signed else None
-        factors = [_named(text, "--penalty-factor", "COLUMN=X") for text in self.penalty_factor or ()]
+        factors = [_named(text, "--penalty-factor", "COLUMN=X") for text in self.penalty_factor]
         return {
-            "family": _with_options(resolve_family(self.family or suggested_family), "family", of_family),
-            "penalty": _with_options(penalty, "penalty", of_penalty),
+            "family": self._family(suggested_family),
+            "penalty": self._penalty(),
             "alphas": 100 if self.alphas is None else self.alphas,
             "alpha_min_ratio": self.alpha_min_ratio,
+            "max_columns": self.max_columns,
             "penalty_factor": {name: _number(x, "--penalty-factor") for name, x in factors} or None,
             "bounds": self._bounds(),
             "standardize": not self.no_standardize,
@@ -112,21 +93,43 @@ class Model:
             "tol": self.tol,
         }
 
+    def _family(self, suggested: str) -> Any:
+        from taut.families import resolve_family
+
+        if self.grouped and self.ungrouped:
+            raise ValueError("--grouped and --ungrouped contradict each other.")
+        options = {name: getattr(self, name) for name in ("power", "delta", "ties")}
+        options["grouped"] = self.grouped if self.grouped or self.ungrouped else None
+        return _with_options(resolve_family(self.family or suggested), "family", options)
+
+    def _penalty(self) -> Any:
+        from taut.penalties import RelaxedLasso, resolve_penalty
+
+        ratios = [_number(part, "--l1-ratio") for part in self.l1_ratio.split(",")] if self.l1_ratio else None
+        options = {name: getattr(self, name) for name in ("q", "gamma", "blend", "first_alpha")}
+        options["l1_ratio"] = ratios[0] if ratios and len(ratios) == 1 else ratios
+        options["nonnegative"] = False if self.signed else None
+        default = resolve_penalty(self.penalty or ("elastic_net" if ratios else "lasso"))
+        penalty = _with_options(default, "penalty", options)
+        if self.strength() == "cv":
+            return penalty
+        if len(candidates := penalty.candidates()) > 1 and not isinstance(penalty, RelaxedLasso):
+            raise ValueError("Several values of --l1-ratio need --alpha cv to choose among them.")
+        return candidates[len(candidates) // 2]  # the middle blend, as in a lone path
+
     def _bounds(self) -> Any:
         bounds = {}
-        for text in self.bounds or ():
+        for text in self.bounds:
             name, _, span = text.rpartition("=")
-            if span.count(":") != 1 or (not name and len(self.bounds or ()) > 1):
+            if span.count(":") != 1 or (not name and len(self.bounds) > 1):
                 raise ValueError(
                     f"--bounds takes one LOW:HIGH, or COLUMN=LOW:HIGH for each column, not {text!r}."
                 )
             bounds[name] = tuple(_number(end, "--bounds") if end else None for end in span.split(":"))
         return bounds.get("", bounds or None)
 
-    def costs(self, classes: list[str]) -> list[list[float]] | None:
+    def costs(self, classes: list[str]) -> list[list[float]]:
         """The matrix whose entry (i, j) is the cost of saying class j when the truth is class i."""
-        if not self.cost:
-            return None
         matrix = [[float(true != said) for said in classes] for true in classes]
         places = {
             f"{true}:{said}".lower(): (i, j)

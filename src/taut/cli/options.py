@@ -5,35 +5,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
+from taut.cli.parsing import Names
 from taut.support.errors import unknown
 
 if TYPE_CHECKING:
     from taut.tables.files import Reading
 
-Names = list[str] | None
-
-
-def option(panel: str, help: str, metavar: str | None = None, *flags: str) -> Any:
-    return typer.Option(*flags, help=help, metavar=metavar, rich_help_panel=panel, show_default=False)
-
 
 @dataclass(frozen=True, kw_only=True)
 class File:
-    file: Annotated[
-        Path,
-        typer.Argument(
-            metavar="FILE",
-            help="CSV or TSV (gzipped too), xlsx, Parquet, svmlight, or a folder or zip of images.",
-        ),
-    ]
-    missing: Annotated[Names, option("Reading", "A cell that marks a gap, such as -200.", "CODE")] = None
-    separator: Annotated[str | None, option("Reading", "One character, 'tab' or 'space'.", "SEP")] = None
-    decimal: Annotated[str | None, option("Reading", "The decimal mark: . or ,", "MARK")] = None
-    date_order: Annotated[str | None, option("Reading", "What 01/02/2024 starts with.", "day|month")] = None
-    encoding: Annotated[str | None, option("Reading", "Such as utf-8 or cp1252.", "NAME")] = None
-    sheet: Annotated[str | None, option("Reading", "The workbook's sheet.", "NAME")] = None
+    section = "Reading"
+    file: Annotated[Path, "FILE", "CSV or TSV (gzipped too), xlsx, Parquet, svmlight, or images."]
+    missing: Annotated[Names, "CODE", "A cell that marks a gap, such as -200."] = ()
+    separator: Annotated[str | None, "SEP", "One character, 'tab' or 'space'."] = None
+    decimal: Annotated[str | None, "MARK", "The decimal mark: . or ,"] = None
+    date_order: Annotated[str | None, "day|month", "What 01/02/2024 starts with."] = None
+    encoding: Annotated[str | None, "NAME", "Such as utf-8 or cp1252."] = None
+    sheet: Annotated[str | None, "NAME", "The workbook's sheet."] = None
 
     def reading(self) -> "Reading":
         from taut.tables.files import Reading
@@ -45,56 +33,58 @@ class File:
             raise unknown("--decimal", self.decimal, (".", ","))
         if self.date_order not in (None, "day", "month"):
             raise unknown("--date-order", self.date_order, ("day", "month"))
-        missing = tuple(code.strip() for code in self.missing or ())
+        missing = tuple(code.strip() for code in self.missing)
         return Reading(separator, self.decimal, self.date_order, self.encoding, self.sheet, missing)
-
-
-def _column(help: str) -> Any:
-    return option("Columns", help, "COLUMN")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Source(File):
-    target: Annotated[Names, _column("What to predict. Repeat it for several numeric targets.")] = None
-    time: Annotated[str | None, _column("Survival: the time to the event or to censoring.")] = None
-    event: Annotated[str | None, _column("Survival: 1 or true for an event; or give COLUMN=VALUE.")] = None
-    strata: Annotated[str | None, _column("Survival: each value gets its own baseline hazard.")] = None
-    weight: Annotated[str | None, _column("Each row's weight.")] = None
-    offset: Annotated[str | None, _column("Added to the linear predictor.")] = None
-    exposure: Annotated[str | None, _column("Time or size at risk; its log is an offset.")] = None
-    group: Annotated[str | None, _column("Rows that share a value stay in one fold.")] = None
-    drop: Annotated[Names, _column("Leave out. Repeat it, or separate names with commas.")] = None
-    category: Annotated[Names, _column("Treat as levels, even if it looks like numbers.")] = None
-    number: Annotated[Names, _column("Treat as numbers, even if it looks like codes (01, 02).")] = None
-    text: Annotated[Names, _column("Free text, to be used as word counts.")] = None
-    degree: Annotated[Names, option("Columns", "Add powers, of all numbers or of one.", "[COLUMN=]N")] = None
-    interact: Annotated[Names, option("Columns", "Add a product of two columns, or 'all'.", "A*B")] = None
-    reference: Annotated[
-        bool, option("Columns", "Give each first level no coefficient.", None, "--reference")
-    ] = False
-    calendar: Annotated[
-        bool, option("Columns", "Add month, weekday and hour of dates.", None, "--calendar")
-    ] = False
+    section = "Columns"
+    target: Annotated[Names, "COLUMN", "What to predict. Repeat it for several numeric targets."] = ()
+    time: Annotated[str | None, "COLUMN", "Survival: the time of the event or of censoring."] = None
+    event: Annotated[str | None, "COLUMN", "Survival: 1 or true for an event; or give COLUMN=VALUE."] = None
+    start: Annotated[str | None, "COLUMN", "Survival: the time after which the row is at risk."] = None
+    strata: Annotated[str | None, "COLUMN", "Survival: each value gets its own baseline hazard."] = None
+    weight: Annotated[str | None, "COLUMN", "Each row's weight."] = None
+    offset: Annotated[str | None, "COLUMN", "Added to the linear predictor."] = None
+    exposure: Annotated[str | None, "COLUMN", "Time or size at risk; its log is an offset."] = None
+    group: Annotated[str | None, "COLUMN", "Rows that share a value stay in one fold."] = None
+    drop: Annotated[Names, "COLUMN", "Leave out. Repeat it, or separate names with commas."] = ()
+    category: Annotated[Names, "COLUMN", "Treat as levels, even if it looks like numbers."] = ()
+    number: Annotated[Names, "COLUMN", "Treat as numbers, even if it looks like codes (01, 02)."] = ()
+    text: Annotated[Names, "COLUMN", "Free text, to be used as word counts."] = ()
+    degree: Annotated[Names, "[COLUMN=]N", "Add powers, of all numbers or of one."] = ()
+    interact: Annotated[Names, "A*B", "Add a product of two columns, or 'all'."] = ()
+    reference: Annotated[bool, "Give each first level no coefficient."] = False
+    calendar: Annotated[bool, "Add month, weekday and hour of dates."] = False
+
+    @property
+    def is_survival(self) -> bool:
+        return self.time is not None or self.event is not None
+
+    def kinds(self) -> dict[str, str]:
+        """How the options say that columns are to be read."""
+        if both := set(self.drop) & {*self.target, self.event}:
+            raise ValueError(f"Column {both.pop()!r} is a target, so it cannot be dropped.")
+        named = {
+            "number": (*self.number, self.weight, self.offset, self.exposure, self.start, self.time),
+            "category": (*self.category, self.group, self.strata),
+            "text": self.text,
+        }
+        return {name: kind for kind, names in named.items() for name in names if name}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Validation:
-    folds: Annotated[int | None, option("Validation", "How many cross-validation folds.", "K")] = None
-    repeats: Annotated[int, option("Validation", "Shuffle into folds this many times.", "N")] = 1
-    time_ordered: Annotated[
-        bool, option("Validation", "Train on earlier rows, score on later ones.", None, "--time-ordered")
-    ] = False
-    holdout: Annotated[
-        float | None, option("Validation", "Use one split, holding out this share.", "SHARE")
-    ] = None
-    metric: Annotated[
-        str | None, option("Validation", "deviance, mse, mae, error, brier, auc, c_index or cost.", "NAME")
-    ] = None
-    rule: Annotated[
-        str, option("Validation", "The best score, or the simplest model within one SE.", "best|one_se")
-    ] = "best"
-    seed: Annotated[int, option("Validation", "For shuffling rows into folds (default 0).", "N")] = 0
-    jobs: Annotated[int | None, option("Validation", "Threads (default: every core).", "N")] = None
+    section = "Validation"
+    folds: Annotated[int | None, "K", "How many cross-validation folds."] = None
+    repeats: Annotated[int, "N", "Shuffle into folds this many times."] = 1
+    time_ordered: Annotated[bool, "Train on earlier rows, score on later ones."] = False
+    holdout: Annotated[float | None, "SHARE", "Use one split, holding out this share."] = None
+    metric: Annotated[str | None, "NAME", "deviance, mse, mae, error, brier, auc, c_index or cost."] = None
+    rule: Annotated[str, "best|one_se", "The best score, or the simplest model within one SE."] = "best"
+    seed: Annotated[int, "N", "For shuffling rows into folds (default 0)."] = 0
+    jobs: Annotated[int | None, "N", "Threads (default: every core)."] = None
 
     def __post_init__(self) -> None:
         if self.rule not in ("best", "one_se"):
@@ -120,28 +110,29 @@ class Validation:
 
 @dataclass(frozen=True, kw_only=True)
 class Outputs:
-    out: Annotated[Path | None, option("Output", "Save the model, for `taut predict`.", "FILE")] = None
-    report: Annotated[Path | None, option("Output", "Write one self-contained HTML page.", "FILE")] = None
-    json: Annotated[bool, option("Output", "Print one JSON object.", None, "--json")] = False
+    section = "Output"
+    out: Annotated[Path | None, "FILE", "Save the model, for `taut predict`."] = None
+    report: Annotated[Path | None, "FILE", "Write one self-contained HTML page."] = None
+    json: Annotated[bool, "Print one JSON object."] = False
 
-    def check(self, *inputs: Path) -> None:
-        """Refuse now what would fail, or do harm, after the long work."""
+    def check(self, *inputs: Path | None) -> None:
         if self.out and self.report and _same(self.out, self.report):
             raise ValueError("--out and --report name the same file.")
-        for name, path in ("--out", self.out), ("--report", self.report):
-            if path is not None:
-                _check_destination(name, path, inputs)
+        check_destination("--out", self.out, *inputs)
+        check_destination("--report", self.report, *inputs)
 
 
 def _same(first: Path, second: Path) -> bool:
-    return (
-        first.samefile(second) if first.exists() and second.exists() else first.resolve() == second.resolve()
-    )
+    both_exist = first.exists() and second.exists()
+    return first.samefile(second) if both_exist else first.resolve() == second.resolve()
 
 
-def _check_destination(name: str, path: Path, inputs: tuple[Path, ...]) -> None:
+def check_destination(name: str, path: Path | None, *inputs: Path | None) -> None:
+    """Refuse now what would fail, or do harm, after the long work."""
+    if path is None:
+        return
     folder = path.resolve().parent
-    for source in inputs:
+    for source in filter(None, inputs):
         if _same(source, path):
             raise ValueError(f"{name} {path} is an input, and writing there would destroy it.")
         if source.is_dir() and folder.is_relative_to(source.resolve()):

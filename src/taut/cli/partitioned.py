@@ -136,7 +136,7 @@ def _offset(offset: str | None, exposure: str | None, table: Table) -> Any:
 
 def load_partitioned(source: Source) -> Dataset:
     """Roles and types come from the first rows, and the family from every row's target."""
-    if source.time or source.event:
+    if source.is_survival:
         raise ValueError(
             "Survival models need all rows in memory, since risk sets span files. Give one file."
         )
@@ -146,9 +146,7 @@ def load_partitioned(source: Source) -> Dataset:
         raise ValueError(f"{source.file} has no rows.")
     sample = _sample(pieces, names)
     with naming(source.file):
-        table = typed_parquet(
-            sample, source.reading(), kinds=dataset.kinds_of(source), drop=source.drop or ()
-        )
+        table = typed_parquet(sample, source.reading(), kinds=source.kinds(), drop=source.drop)
     kinds = {column.name: _kind(column) for column in table.frame} | table.kinds
     first = dataset.from_table(table, source)
     reader = _Reader(pieces, kinds, first.targets, source.reading(), table.reading)

@@ -1,38 +1,33 @@
 """`taut predict`."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
-from taut.cli.grouping import grouped, refuse_unused
-from taut.cli.images import is_images, predict_images
-from taut.cli.options import File, Names, Outputs, option
-from taut.cli.output import write_predictions
+from taut.cli.images import is_images
+from taut.cli.options import File, check_destination
+from taut.cli.parsing import Names, refuse_unused
 
 
-@grouped
-def predict(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file from --out or taut.save.")],
-    source: File,
-    out: Annotated[
-        Path | None, option("Output", "A CSV or .parquet file (default: print CSV).", "FILE")
-    ] = None,
-    keep: Annotated[
-        Names, option("Output", "Copy this column, such as an id, to the output.", "COLUMN")
-    ] = None,
-) -> None:
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    section = "Output"
+    model: Annotated[Path, "MODEL", "A file from --out or taut.save."]
+    out: Annotated[Path | None, "FILE", "A CSV or .parquet file (default: print CSV)."] = None
+    keep: Annotated[Names, "COLUMN", "Copy this column, such as an id, to the output."] = ()
+
+
+def predict(request: Request, source: File) -> None:
     """Apply a saved model to a table: one prediction for each row, in the same order."""
-    from taut.cli.predictions import predict_file
+    check_destination("--out", request.out, request.model, source.file)
+    from taut.cli.predictions import predict_file, predict_images
+    from taut.cli.writing import write_predictions
     from taut.storage import read
 
-    Outputs(out=out).check(model, source.file)
-    saved = read(model)
+    saved = read(request.model)
     if is_images(source.file):
         refuse_unused(source, "for images")
-        if keep:
-            raise ValueError("--keep has no meaning for images.")
-        frames = iter([predict_images(saved.model, source.file)])
+        refuse_unused(request, "for images", allowed=["out"])
+        write_predictions([predict_images(saved, source.file)], request.out)
     else:
-        frames = predict_file(saved.model, saved.metadata, source, keep or [])
-    write_predictions(frames, out)
+        write_predictions(predict_file(saved, source, request.keep), request.out)

@@ -1,18 +1,21 @@
 """Reading new rows as the training rows were read, and laying out what a model says of them."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from taut.cli.dataset import offset_of
+from taut.cli.images import load_images
 from taut.cli.options import File
 from taut.cli.output import say
+from taut.estimators.rules import chosen_classes, class_probabilities
 from taut.linear import Solution
-from taut.selection.metrics import cheapest_class
+from taut.storage import Saved
 from taut.support.types import Array
 from taut.tables import UnfamiliarDataWarning
 from taut.tables.columns import Unfamiliar
@@ -20,21 +23,30 @@ from taut.tables.files import Reading, SparseTable, Table
 from taut.tables.files.pieces import read_tables
 
 
-def predict_file(
-    model: Any, metadata: Mapping[str, Any], source: File, keep: list[str]
-) -> Iterator[pl.DataFrame]:
+def predict_images(saved: Saved, path: Path) -> pl.DataFrame:
+    """A row for each image, in order of their paths."""
+    shape: tuple[int, ...] = getattr(saved.model, "input_shape_", ())
+    if len(shape) != 3 or shape[0] != 3:
+        raise ValueError(f"{path} is taken for images, but the model was not trained on RGB images.")
+    found = load_images(path, shape[1:])
+    return _predict(saved, found.X).insert_column(0, pl.Series("file", found.paths))
+
+
+def predict_file(saved: Saved, source: File, keep: Sequence[str]) -> Iterator[pl.DataFrame]:
     """Predictions in the order of the rows: for large Parquet data, a batch at a time."""
-    usual, reading = Reading(**metadata.get("reading", {})), source.reading()
+    usual, reading = Reading(**saved.metadata.get("reading", {})), source.reading()
     reading = replace(reading, missing=(*usual.missing, *reading.missing))
-    inputs = required_columns(model)
-    offsets = {metadata[role]: "number" for role in ("offset", "exposure") if role in metadata}
+    inputs = _required_columns(saved.model)
+    offsets = {saved.metadata[role]: "number" for role in ("offset", "exposure") if role in saved.metadata}
     kinds = dict.fromkeys(keep, "category") | (inputs or {}) | offsets
     notes: dict[str, None] = {}
     findings: list[Any] = []
     for table in read_tables(source.file, reading, kinds=kinds, only=inputs is not None, usual=usual):
+        if isinstance(table, SparseTable) and (inputs is not None or keep):
+            raise ValueError(f"{source.file} is svmlight, which has no named columns, and some are needed.")
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UnfamiliarDataWarning)
-            predictions = _predict_table(model, metadata, table, source, keep)
+            predictions = _predict_table(saved, table, inputs is not None, keep)
         found = (one for w in caught for one in getattr(w.message, "findings", [str(w.message)]))
         findings = _added_up([*findings, *dict.fromkeys(found)])
         notes |= dict.fromkeys(getattr(table, "notes", ()))
@@ -57,20 +69,17 @@ def _added_up(findings: list[Unfamiliar | str]) -> list[Unfamiliar | str]:
 
 
 def _predict_table(
-    model: Any, metadata: Mapping[str, Any], table: Table | SparseTable, source: File, keep: list[str]
+    saved: Saved, table: Table | SparseTable, by_name: bool, keep: Sequence[str]
 ) -> pl.DataFrame:
-    inputs = required_columns(model)
     if isinstance(table, SparseTable):
-        if inputs is not None or keep:
-            raise ValueError(f"{source.file} is svmlight, which has no named columns, and some are needed.")
-        return predict_frame(model, _to_width(table.matrix, _width(model)), metadata)
-    if inputs is None:
-        X: Any = _unnamed_matrix(table, _width(model), keep)
+        return _predict(saved, _to_width(table.matrix, _width(saved.model)))
+    if not by_name:
+        X: Any = _unnamed_matrix(table, _width(saved.model), keep)
         table.notes.append("The model has no column names, so columns are taken in the file's order.")
     else:  # a model that uses no column still answers for each row
         X = table.frame if table.frame.width else pl.DataFrame({"row": table.lines})
-    offset = offset_of(table, metadata.get("offset"), metadata.get("exposure"))
-    predictions = predict_frame(model, X, metadata, offset)
+    offset = offset_of(table, saved.metadata.get("offset"), saved.metadata.get("exposure"))
+    predictions = _predict(saved, X, offset)
     if clash := set(keep) & set(predictions.columns):
         raise ValueError(f"--keep {clash.pop()}: the output has a column of that name already.")
     return pl.DataFrame([*(table.frame[name] for name in dict.fromkeys(keep)), *predictions])
@@ -81,7 +90,7 @@ def _linear(model: Any) -> Solution | None:
     return solution if isinstance(solution, Solution) else None
 
 
-def required_columns(model: Any) -> dict[str, str] | None:
+def _required_columns(model: Any) -> dict[str, str] | None:
     """The name and kind of each column that `model` uses; `None` if it was fitted to a bare matrix."""
     if solution := _linear(model):
         needed = np.asarray(np.atleast_2d(solution.coef).any(axis=0))
@@ -106,7 +115,7 @@ def _to_width(matrix: Any, width: int) -> Any:
     return matrix
 
 
-def _unnamed_matrix(table: Table, width: int, keep: list[str]) -> Array:
+def _unnamed_matrix(table: Table, width: int, keep: Sequence[str]) -> Array:
     columns = [column for column in table.frame if column.name not in keep]
     if len(columns) != width or not all(column.dtype.is_numeric() for column in columns):
         raise ValueError(
@@ -115,17 +124,11 @@ def _unnamed_matrix(table: Table, width: int, keep: list[str]) -> Array:
     return pl.DataFrame(columns).to_numpy().astype(np.float64)
 
 
-def predict_frame(
-    model: Any, X: Any, metadata: Mapping[str, Any], offset: Array | None = None
-) -> pl.DataFrame:
+def _predict(saved: Saved, X: Any, offset: Array | None = None) -> pl.DataFrame:
     """A `prediction` column, and for classes a `probability_` column for each."""
-    if isinstance(model, Solution):
-        predicted, classes, probability = _ask_solution(model, X, offset, metadata.get("costs"))
-    else:
-        predicted, classes = model.predict(X), getattr(model, "classes_", None)
-        probability = model.predict_proba(X) if hasattr(model, "predict_proba") else None
+    predicted, classes, probability = _ask(saved.model, X, offset, saved.metadata.get("costs"))
     if predicted.ndim == 2:
-        targets = metadata.get("targets") or range(predicted.shape[1])
+        targets = saved.metadata.get("targets") or range(predicted.shape[1])
         return pl.DataFrame(
             {f"prediction_{name}": column for name, column in zip(targets, predicted.T, strict=True)}
         )
@@ -137,18 +140,15 @@ def predict_frame(
     return pl.DataFrame(columns)
 
 
-def _ask_solution(
-    solution: Solution, X: Any, offset: Array | None, costs: Any
-) -> tuple[Array, Any, Array | None]:
-    response, classes = solution.predict(X, offset=offset), solution.classes
-    if classes is None:
+def _ask(model: Any, X: Any, offset: Array | None, costs: Any) -> tuple[Array, Any, Array | None]:
+    """The predictions; and any classes, with their probabilities."""
+    if not isinstance(model, Solution):
+        probability = model.predict_proba(X) if hasattr(model, "predict_proba") else None
+        if probability is not None and hasattr(model, "input_shape_"):  # a net is too slow to run twice
+            return model.classes_[probability.argmax(axis=1)], model.classes_, probability
+        return model.predict(X), getattr(model, "classes_", None), probability
+    response = model.predict(X, offset=offset)
+    if model.classes is None:
         return response, None, None
-    if solution.family.name not in ("binomial", "multinomial"):  # a margin
-        return (
-            classes[response.argmax(axis=1) if response.ndim == 2 else (response > 0).astype(int)],
-            classes,
-            None,
-        )
-    probability = response if response.ndim == 2 else np.column_stack([1 - response, response])
-    chosen = probability.argmax(axis=1) if costs is None else cheapest_class(probability, np.asarray(costs))
-    return classes[chosen], classes, probability
+    probability = class_probabilities(model.family, response)
+    return model.classes[chosen_classes(response, probability, costs)], model.classes, probability

@@ -6,12 +6,14 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from taut import linear, tables
 from taut.designs import as_matrix
+from taut.estimators.rules import default_folds
 from taut.families import Family
 from taut.linear.criteria import Criterion
 from taut.linear.cv import with_l1_ratio
@@ -24,9 +26,7 @@ from taut.support.types import Array
 from taut.tables.targets import keep_rows, rows_with_target
 
 CRITERIA = ("aic", "bic", "gcv", "loo", "evidence")
-
 GRID_OPTIONS = ("alphas", "alpha_min_ratio", "max_columns")
-_FOLDS = 10
 _PATH_OPTIONS = ("penalty_factor", "bounds", "standardize", "fit_intercept", "tol", "encoding", "n_jobs")
 
 PARAMETERS = """
@@ -79,11 +79,8 @@ class Penalized(BaseEstimator):
 
     def _fit(self, X: Any, y: Any, family: Family, metric: Any, groups: Any, **rows: Any) -> Self:
         X = _checked(X)
-        if (
-            not is_lazy(y)
-            and getattr(y, "shape", ())[1:] == (1,)
-            and not get_tags(self).target_tags.multi_output
-        ):
+        is_column = not is_lazy(y) and getattr(y, "shape", ())[1:] == (1,)
+        if is_column and not get_tags(self).target_tags.multi_output:
             y = column_or_1d(y, warn=True)
         penalty = with_l1_ratio(resolve_penalty(self.penalty), self.l1_ratio)
         options = {name: getattr(self, name) for name in _PATH_OPTIONS} | rows
@@ -115,7 +112,7 @@ class Penalized(BaseEstimator):
             )
         grid: dict[str, Any] = {name: getattr(self, name) for name in GRID_OPTIONS}
         if self.alpha == "cv":
-            cv = _default_folds(X, groups) if self.cv is None else self.cv
+            cv = default_folds(X, groups) if self.cv is None else self.cv
             curve = linear.cv_path(
                 X, y, cv, groups, metric, random_state=self.random_state, **grid, **options
             )
@@ -139,7 +136,8 @@ class Penalized(BaseEstimator):
 
     def _rows(self, X: Any) -> Any:
         """New rows as the solution takes them."""
-        check_is_fitted(self)
+        if not hasattr(self, "solution_"):  # the check takes longer than predicting a row
+            check_is_fitted(self)
         if self.solution_.schema is not None:
             return X
         X = _checked(X)
@@ -198,14 +196,10 @@ class Penalized(BaseEstimator):
 
 def _checked(X: Any) -> Any:
     """With scikit-learn's errors for malformed arrays. The engine finds NaN without an extra pass."""
+    is_matrix = type(X) is np.ndarray or issparse(X)
+    if is_matrix and X.ndim == 2 and X.dtype.kind == "f" and 0 not in X.shape:  # nothing for it to find
+        return X
     if tables.is_frame(X) or is_lazy(X):
         return X
     X = as_matrix(X) if np.ma.isMaskedArray(X) else X  # check_array would drop the mask
     return check_array(X, accept_sparse=True, ensure_all_finite=False, input_name="X")
-
-
-def _default_folds(X: Any, groups: Any) -> int:
-    if is_lazy(X):
-        return _FOLDS
-    units = X.shape[0] if groups is None else len(set(np.ravel(groups).tolist()))
-    return max(min(_FOLDS, units), 2)

@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from taut.estimators.base import Penalized
+from taut.estimators.rules import chosen_classes
 from taut.families import FAMILIES, Binomial, Family, Multinomial, resolve_family
 from taut.linear.inputs import is_lazy
 from taut.selection import expected_cost
@@ -118,20 +119,23 @@ class PenalizedClassifier(ClassifierMixin, Penalized):
         """A column for each of `classes_`."""
         if is_lazy(X):
             return self._lazily("predict_proba", X, offset, np.empty((0, len(self.classes_))))
-        eta, family = self._link(X, offset), self.solution_.family
+        return self._probabilities(self._link(X, offset))
+
+    def _probabilities(self, eta: Array) -> Array:
+        family = self.solution_.family
         return family.mean(np.column_stack([-eta, eta])) if eta.ndim == 1 else family.mean(eta.T[None])[0].T
 
     def predict(self, X: Any, offset: Any = None) -> Array:
         """The most probable class, or with `costs` the one of least expected cost."""
         if is_lazy(X):
             return self._lazily("predict", X, offset, self.classes_[:0])
-        if not self._has_probabilities():
-            codes = (self._link(X, offset) > 0).astype(np.intp)
-        elif self.costs is None:
-            codes = self.predict_proba(X, offset).argmax(axis=1)
-        else:
-            codes = cheapest_class(self.predict_proba(X, offset), self.cost_matrix())
-        return self.classes_[codes]
+        eta = self._link(X, offset)
+        # Next to zero, rounding makes the probabilities tie, and the class must be the one that they show.
+        is_plain = eta.ndim == 1 and self.costs is None and np.abs(eta).min(initial=1) > 1e-12
+        probability = None if is_plain or not self._has_probabilities() else self._probabilities(eta)
+        return self.classes_[
+            chosen_classes(eta, probability, None if self.costs is None else self.cost_matrix())
+        ]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The accuracy."""

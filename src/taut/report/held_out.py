@@ -8,22 +8,22 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from taut.estimators.rules import chosen_classes, class_probabilities
+from taut.linear.inputs import read_rows
 from taut.report.linear import LinearResult
 from taut.report.wording import number
 from taut.selection import Predictions, resolve_metric
-from taut.selection.metrics import cheapest_class
 from taut.support import style
 from taut.support.types import Array
 
-_MOST_POINTS = 1500
-_MOST_BARS = 15
+_MOST_POINTS, _MOST_BARS, _MOST_TARGETS = 1500, 15, 4
 _CALIBRATION = "Rows in groups of rising prediction, ± 2 SE. On the line, predictions are right on average."
 
 
 class HeldOut(NamedTuple):
     """Rows, and what was predicted for them by models that had not seen them."""
 
-    y: Array
+    y: Array  # as the family encodes it
     predicted: Array
     weights: Array
 
@@ -38,28 +38,24 @@ class Evidence(NamedTuple):
     charts: list[Chart]
 
 
-def evidence(result: LinearResult, y: Array, weights: Array | None) -> Evidence:
-    """`y` and `weights` are those of all rows."""
-    family, classes, found = result.solution.family, result.solution.classes, result.assessment
+def evidence(result: LinearResult) -> Evidence:
+    family, found = result.solution.family, result.assessment
     if found is None:
         return Evidence("", [])
-    at = found.rows
-    rows = HeldOut(y[at], found.predictions, np.ones(len(at)) if weights is None else weights[at])
-    rows = HeldOut(*(part[rows.weights > 0] for part in rows))
+    y, weights = read_rows(family, len(result.y), result.y, result.weights, None, result.strata)[0][:2]
+    counted = weights[found.rows] > 0
+    rows = HeldOut(y[found.rows[counted]], found.predictions[counted], weights[found.rows[counted]])
     if family.couples_rows:
-        return _survival(rows, result.targets[0])
-    if classes is not None:
-        return _classes(rows._replace(y=np.searchsorted(classes, rows.y)), result)
+        return _survival(rows, result.targets[-2])
+    if family.has_classes:
+        return _classes(rows, result)
     if rows.y.ndim == 2:
-        each = (HeldOut(y, p, rows.weights) for y, p in zip(rows.y.T[:4], rows.predicted.T, strict=False))
-        return Evidence(
-            "", [_numbers(one, name).charts[0] for one, name in zip(each, result.targets, strict=False)]
-        )
+        each = zip(rows.y.T[:_MOST_TARGETS], rows.predicted.T, result.targets, strict=False)
+        return Evidence("", [_numbers(HeldOut(y, p, rows.weights), name).charts[0] for y, p, name in each])
     if family.is_location:
         return _numbers(rows, result.targets[0])
-    return Evidence(
-        "", [Chart(partial(_calibration, rows, f"mean {style.literal(result.targets[0])}"), _CALIBRATION)]
-    )
+    draw = partial(_calibration, rows, f"mean {style.literal(result.targets[0])}")
+    return Evidence("", [Chart(draw, _CALIBRATION)])
 
 
 def _numbers(rows: HeldOut, target: str) -> Evidence:
@@ -126,23 +122,13 @@ def _calibration(rows: HeldOut, what: str, ax: Axes) -> None:
 def _classes(rows: HeldOut, result: LinearResult) -> Evidence:
     y, predicted, weights = rows
     names = [style.literal(name, 20) for name in result.outputs]
-    charts = []
-    if getattr(result.solution.family, "has_probabilities", False):
-        probability = predicted if predicted.ndim == 2 else np.column_stack([1 - predicted, predicted])
-        said = probability.argmax(axis=1)
-        if predicted.ndim == 1:
-            draw = partial(_calibration, rows, f"share of {names[1]}")
-        else:
-            draw = partial(_calibration, HeldOut(said == y, probability.max(axis=1), weights), "share right")
-        charts.append(
-            Chart(
-                draw,
-                _CALIBRATION,
-            )
-        )
-        said = said if result.costs is None else cheapest_class(probability, np.array(result.costs))
-    else:
-        said = predicted.argmax(axis=1) if predicted.ndim == 2 else (predicted > 0).astype(int)
+    probability, charts = class_probabilities(result.solution.family, predicted), []
+    if predicted.ndim == 2:
+        surest = HeldOut(predicted.argmax(axis=1) == y, predicted.max(axis=1), weights)
+        charts.append(Chart(partial(_calibration, surest, "share right"), _CALIBRATION))
+    elif probability is not None:
+        charts.append(Chart(partial(_calibration, rows, f"share of {names[1]}"), _CALIBRATION))
+    said = chosen_classes(predicted, probability, result.costs)
     totals = np.bincount(y, weights, len(names))
     right = np.bincount(y, weights * (said == y), len(names))
     charts.append(
@@ -173,18 +159,25 @@ def _survival(rows: HeldOut, time: str) -> Evidence:
         "the time. A coin would manage 50%."
     )
     caption = "Kaplan-Meier curves for thirds of the rows, by predicted risk. Further apart is better."
-    return Evidence(sentence, [Chart(partial(_kaplan_meier, rows, style.literal(time)), caption)])
+    return Evidence(sentence, [Chart(partial(_curves_by_risk, rows, style.literal(time)), caption)])
 
 
-def _kaplan_meier(rows: HeldOut, time: str, ax: Axes) -> None:
+def kaplan_meier(y: Array, weights: Array) -> tuple[Array, Array]:
+    """The distinct times, and the share with no event just after each."""
+    times, at = np.unique(y[:, 0], return_inverse=True)
+    changes = np.bincount(at, weights)
+    if y.shape[1] > 3:  # a row is not at risk until after its start
+        changes -= np.bincount(times.searchsorted(y[:, 3], "right"), weights, len(times) + 1)[1:]
+    at_risk = np.cumsum(changes[::-1])[::-1]
+    return times, np.cumprod(1 - np.bincount(at, weights * y[:, 1]) / at_risk)
+
+
+def _curves_by_risk(rows: HeldOut, time: str, ax: Axes) -> None:
     _frame(ax, time, "share with no event yet")
     thirds = np.array_split(np.argsort(rows.predicted), 3)
-    for third, risk, colour in zip(
-        thirds, ("low", "middle", "high"), (style.BLUE, style.GREY, style.RED), strict=True
-    ):
-        times, at = np.unique(rows.y[third, 0], return_inverse=True)
-        weights = rows.weights[third]
-        at_risk = np.cumsum(np.bincount(at, weights)[::-1])[::-1]
-        left = np.cumprod(1 - np.bincount(at, weights * rows.y[third, 1]) / at_risk)
-        ax.step(np.r_[0, times], np.r_[1, left], where="post", color=colour, label=f"{risk} risk")
+    colours = {"low": style.BLUE, "middle": style.GREY, "high": style.RED}
+    for third, (risk, colour) in zip(thirds, colours.items(), strict=True):
+        times, left = kaplan_meier(rows.y[third], rows.weights[third])
+        start = rows.y[:, 3].min() if rows.y.shape[1] > 3 else 0
+        ax.step(np.r_[start, times], np.r_[1, left], where="post", color=colour, label=f"{risk} risk")
     ax.legend(frameon=False)

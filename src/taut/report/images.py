@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 from scipy import stats
 
+from taut.report import Result
 from taut.support.summary import Summary
 from taut.support.types import Array
 
@@ -49,8 +50,8 @@ def _png(pixels: Array) -> str:
     return base64.b64encode(png.getvalue()).decode()
 
 
-@dataclass(eq=False)
-class ImageResult:
+@dataclass(eq=False, repr=False)
+class ImageResult(Result):
     net: "NetClassifier"
     images: "ImageSet"
     y: Array
@@ -68,10 +69,8 @@ class ImageResult:
 
     def record(self) -> dict[str, Any]:
         truth, stopping = self.y[self.test], self.net.validation_rows_
-        right, units = (
-            self._predicted == truth,
-            np.arange(len(self.y)) if self.groups is None else self.groups,
-        )
+        right = self._predicted == truth
+        units = np.arange(len(self.y)) if self.groups is None else self.groups
         train = np.setdiff1d(np.arange(len(self.y)), np.r_[self.test, stopping])
         parts = {"train": train, "stopping": stopping, "test": self.test}
         return {
@@ -125,10 +124,8 @@ class ImageResult:
         return Summary(lines, _HEADER, rows)
 
     def _mistakes(self) -> list[dict[str, str]]:
-        wrong, confidence = (
-            np.flatnonzero(self._predicted != self.y[self.test]),
-            self._probability.max(axis=1),
-        )
+        wrong = np.flatnonzero(self._predicted != self.y[self.test])
+        confidence = self._probability.max(axis=1)
         return [
             {
                 "png": _png(self.images.X[self.test[i]]),
@@ -139,7 +136,7 @@ class ImageResult:
             for i in wrong[np.argsort(-confidence[wrong])][:_MISTAKES_SHOWN]
         ]
 
-    def page(self, name: str, command: str) -> str:
+    def page(self, file: str, command: str) -> str:
         from taut.report.page import figure, render
 
         net, augment = self.net, self.net.augment
@@ -155,7 +152,7 @@ class ImageResult:
         ]
         return render(
             "images.html",
-            title=f"Classifying the images in {name}",
+            title=f"Classifying the images in {file}",
             command=command,
             summary=self.summary(),
             history=figure(net.plot, "Training and validation loss in each epoch"),

@@ -1,4 +1,4 @@
-"""What `taut fit` found, as text and as a record."""
+"""What `taut fit` found in a table."""
 
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cached_property
@@ -8,6 +8,7 @@ import numpy as np
 
 from taut.diagnosis import Assessment
 from taut.linear import PathCurve, Solution
+from taut.report import Result
 from taut.report.wording import listed, number, with_se
 from taut.support.summary import Summary
 from taut.support.types import Array
@@ -23,8 +24,8 @@ _CHOSEN_BY = {
 }
 
 
-@dataclass(kw_only=True)
-class LinearResult:
+@dataclass(kw_only=True, repr=False)
+class LinearResult(Result):
     solution: Solution
     curve: PathCurve | None
     assessment: Assessment | None
@@ -33,7 +34,10 @@ class LinearResult:
     reason: str  # for the family
     notes: list[str]
     roles: dict[str, str]  # of the columns that are not predictors
-    costs: list[list[float]] | None = None
+    costs: list[list[float]] | None
+    y: Array  # of all rows, as are the next two: a page sets held-out predictions against them
+    weights: Array | None
+    strata: Array | None
 
     @cached_property
     def coef(self) -> Array:
@@ -43,9 +47,8 @@ class LinearResult:
     def ranked(self) -> Array:
         """The columns in use, by the size of the effect of one SD."""
         used = np.flatnonzero(self.coef.any(axis=0))
-        return used[
-            np.argsort(-np.abs(self.coef[:, used]).max(axis=0) * self.solution.column_sd[used], kind="stable")
-        ]
+        effects = np.abs(self.coef[:, used]).max(axis=0) * self.solution.column_sd[used]
+        return used[np.argsort(-effects, kind="stable")]
 
     @property
     def outputs(self) -> list[str]:
@@ -102,7 +105,7 @@ class LinearResult:
         """What a coefficient adds to."""
         family, classes = self.solution.family, self.solution.classes
         if family.couples_rows:
-            return f"the log hazard of {self.targets[1]}"
+            return f"the log hazard of {self.targets[-1]}"
         if classes is None:
             return ("" if family.is_location else "the log of the expected ") + listed(self.targets)
         if len(self.coef) > 1:
@@ -137,6 +140,11 @@ class LinearResult:
         if len(shown) < len(self.ranked):
             lines[-1] = lines[-1][:-1] + f". The {len(shown)} strongest (--json has all):"
         return solution.table(lines, {j: self.name(j) for j in shown}, self.outputs)
+
+    def page(self, file: str, command: str) -> str:
+        from taut.report.linear_page import linear_page
+
+        return linear_page(self, file, command)
 
     def record(self) -> dict[str, Any]:
         solution = self.solution

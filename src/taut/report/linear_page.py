@@ -11,7 +11,6 @@ from taut.report.linear import LinearResult, described
 from taut.report.page import figure, render
 from taut.report.wording import listed, number, with_se
 from taut.support import style
-from taut.support.types import Array
 
 _MOST_COEFFICIENTS, _MOST_COLUMNS = 500, 500
 _ROLES = {
@@ -33,10 +32,10 @@ class Coefficient(NamedTuple):
     bar: float  # as a share of the largest effect
 
 
-def linear_page(result: LinearResult, y: Array, weights: Array | None, file: str, command: str) -> str:
+def linear_page(result: LinearResult, file: str, command: str) -> str:
     solution, curve, coefficients = result.solution, result.curve, _coefficients(result)
-    found = evidence(result, y, weights)
-    target = result.targets[1] if solution.family.couples_rows else listed(result.targets)
+    found = evidence(result)
+    target = result.targets[-1] if solution.family.couples_rows else listed(result.targets)
     model = f"{described(solution.family)} {described(solution.penalty)}"
     return render(
         "linear.html",
@@ -115,13 +114,8 @@ def _facts(result: LinearResult) -> list[tuple[str, Any, str]]:
         remark = f"by {result.how_assessed}; {number(found.baseline)} with no features"
         facts.append((f"Held-out {result.metric}", with_se(found.error, found.se), remark))
     if result.tuning_score:
-        facts.append(
-            (
-                "Tuning score",
-                with_se(*result.tuning_score),
-                f"{result.splits}; it chose alpha, so it flatters",
-            )
-        )
+        remark = f"{result.splits}; it chose alpha, so it flatters"
+        facts.append(("Tuning score", with_se(*result.tuning_score), remark))
     return [
         *facts,
         ("Strength (alpha)", number(solution.alpha), result.how_chosen),
