@@ -1,9 +1,12 @@
 """The linear SVM against cvxpy, closed forms and refits."""
 
+import tracemalloc
+
 import cvxpy as cp
 import numpy as np
 import pytest
 from scipy import sparse
+from svm.random_hinge_problems import Truth, draw_problem, outcome
 
 import taut
 from taut.penalties import ElasticNet
@@ -119,20 +122,38 @@ def test_a_lone_column_without_an_intercept():
         assert_optimal(fit(X, y, ratio, alphas=[10, 1, 0.01], **options)[-1], X, y, ratio, **options)
 
 
-@pytest.mark.parametrize("seed", range(25))
-def test_random_problems_are_certified(seed):
-    rng = np.random.default_rng(seed)
-    n, p = rng.integers(10, 400), rng.choice([2, 5, 60])
-    X, y = draw(n, p, seed, share=rng.choice([0.5, 0.2]))
-    X = [X, X > 1, np.exp(X / 3)][seed % 3] * 1.0
-    options = {
-        "sample_weight": np.exp(rng.normal(size=n) * rng.choice([0.5, 3])),
-        "standardize": seed % 2 == 0,
-    }
-    ratio = rng.choice([0, 0.5, 1, 1])
-    path = fit(X, y, ratio, alphas=4, **options)
-    assert path.kkt.max() <= 1e-6
-    assert_optimal(path[1], X, y, ratio, **options)
+@pytest.mark.parametrize("seed", [*range(10, 70), 1954])
+def test_random_problems_are_certified_or_rightly_refused(seed):
+    assert outcome(seed) in ("certified", "refused")
+
+
+@pytest.mark.filterwarnings("ignore::taut.ConvergenceWarning")
+def test_a_free_column_that_separates_some_rows_does_not_run_away():
+    X, y, _, count, options = draw_problem(1982)
+    sizes = np.abs(taut.fit_path(X, y, "hinge", "lasso", count, **options).coef).max(axis=1)
+    assert sizes[-1] < 10 * sizes[0]
+
+
+@pytest.mark.filterwarnings("ignore::taut.ConvergenceWarning")
+def test_a_miss_keeps_the_best_coefficients_found():
+    X, y, _, _, options = draw_problem(924)  # float32's rounding is all that makes its columns independent
+    solution = taut.fit_path(X, y, "hinge", "none", **options)[0]
+    truth = Truth(X, y, None, options)
+    assert truth.objective(0, solution.coef, solution.intercept) < 1.05 * truth.least(0)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.int64])
+def test_a_mapped_array_is_not_copied_into_memory(dtype, tmp_path):
+    X, y = draw(20_000, 100)
+    np.save(tmp_path / "X.npy", X := (3 * X).astype(dtype))
+    expected, mapped = fit(X, y, alphas=[1.0], tol=1e-9), np.load(tmp_path / "X.npy", mmap_mode="r")
+    fit(mapped[:100], y[:100], alphas=[1.0])  # loads the kernels
+    tracemalloc.start()
+    path = fit(mapped, y, alphas=[1.0], tol=1e-9)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 0.5 * X.nbytes
+    np.testing.assert_allclose(path.coef, expected.coef, atol=1e-5)
 
 
 def test_integer_weights_equal_repeated_rows():
@@ -215,10 +236,16 @@ def test_sparse_input_too_large_to_densify():
     assert np.mean((path.predict(X, kind="link")[:, 0] > 0) == y) > 0.89
 
 
-def test_a_missed_tolerance_warns(monkeypatch):
-    monkeypatch.setattr(interior, "MOST_EQUATIONS", 3)
-    with pytest.warns(taut.ConvergenceWarning, match="missed"):
-        assert fit(*draw(60, 8), 1.0, alphas=[0.01]).kkt[0] > 1e-6
+def test_past_its_limit_the_lasso_ends_its_own_grid_and_refuses_yours(monkeypatch):
+    (X, y), cause = draw(200, 80), "more than 40 rows and columns"
+    whole = fit(X, y, 1.0, alphas=20)
+    monkeypatch.setattr(interior, "MOST_EQUATIONS", 40)
+    with pytest.warns(taut.ConvergenceWarning, match=cause):
+        path = fit(X, y, 1.0, alphas=20)
+    assert 1 < len(path.alphas) < 20
+    np.testing.assert_allclose(path.coef, whole.coef[: len(path.alphas)], atol=1e-5)
+    with pytest.raises(ValueError, match=cause):
+        fit(X, y, 1.0, alphas=whole.alphas)
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,18 @@
 """Between the engine's standardized coordinates and the matrix that the linear SVM's methods work on."""
 
+from collections.abc import Iterator
+from tempfile import TemporaryFile
+
 import numpy as np
 from scipy import sparse
 
+from taut.designs.mapped import Blockwise, InPlace
 from taut.kernels.svm_linear import signed_rows
 from taut.penalties.scaled import ScaledPenalty
 from taut.solver.hinge.problem import HingeProblem, Matrix, entries
 from taut.solver.problem import Fits, embed
 from taut.solver.rows import RowProblem
+from taut.support.threads import stop_if_cancelled
 from taut.support.types import Array
 
 _TILE_ENTRIES = 1 << 16
@@ -45,7 +50,7 @@ class SignedColumns:
         rows = self.rows
         live = np.flatnonzero(rows.weights)
         signs = rows.target[live]
-        matrix = self._sparse(live, signs) if rows.design.is_sparse else self._dense(live, signs)
+        matrix = self._sparse(live, signs) if rows.design.is_sparse else self._dense(len(live))
         free = matrix if self.n_free == matrix.shape[1] else matrix[:, : self.n_free].copy()
         if sparse.issparse(free) and self.n_free <= self.has_intercept:
             free = free.toarray()
@@ -54,29 +59,33 @@ class SignedColumns:
             matrix, free, self.sizes, signs > 0, target, rows.weights[live], self.l1, self.ridge
         )
 
-    def _columns(self) -> tuple[Array, Array]:
-        """The stored columns in use, and what each is multiplied by."""
-        columns = self.coordinates[self.has_intercept :]
-        return columns, self.rows.design.multiplier[columns] * self.scale[self.has_intercept :]
-
-    def _dense(self, live: Array, signs: Array) -> Matrix:
-        stored, (columns, multiplier) = self.rows.design.matrix, self._columns()
-        matrix, centre = np.empty((len(live), len(self.coordinates))), self.centre[columns]
-        matrix[:, : self.has_intercept] = self.scale[: self.has_intercept]
-        step = max(_TILE_ENTRIES // stored.shape[1], 16)
-        for start in range(0, len(live), step):
-            run = slice(start, start + step)
-            matrix[run, self.has_intercept :] = (
-                stored[live[run]].take(columns, axis=1) - centre
-            ) * multiplier
-            matrix[run] *= signs[run, None]
+    def _dense(self, count: int) -> Matrix:
+        shape, start = (count, len(self.coordinates)), 0
+        if isinstance(self.rows.design, InPlace | Blockwise) and all(shape):  # X may not fit in memory
+            with TemporaryFile() as file:
+                file.writelines(tile.data for tile in self._tiles())
+                file.flush()
+                return np.asarray(np.memmap(file, float, "r", shape=shape))
+        matrix = np.empty(shape)
+        for tile in self._tiles():
+            matrix[start : (start := start + len(tile))] = tile
         return matrix
 
+    def _tiles(self) -> Iterator[Array]:
+        rows, step = self.rows, max(_TILE_ENTRIES // max(len(self.order), 1), 16)
+        places = np.argsort(self.order)
+        for start in range(0, len(rows.weights), step):
+            stop_if_cancelled()
+            run = slice(start, min(start + step, len(rows.weights)))
+            tile = rows.design.tile(run, rows.target[run], self.ascending)
+            yield np.multiply(tile[rows.weights[run] > 0].take(places, axis=1), self.scale, order="C")
+
     def _sparse(self, live: Array, signs: Array) -> Matrix:
-        design, (columns, multiplier) = self.rows.design, self._columns()
+        design, columns = self.rows.design, self.coordinates[self.has_intercept :]
         stored = (design.shifted(self.centre) if self.centre.any() else design).matrix
         places, scale = np.full(design.n_columns, -1, np.int32), np.zeros(design.n_columns)
-        places[columns], scale[columns] = np.arange(self.has_intercept, len(self.coordinates)), multiplier
+        places[columns] = np.arange(self.has_intercept, len(self.coordinates))
+        scale[columns] = design.multiplier[columns] * self.scale[self.has_intercept :]
         room, starts = np.diff(stored.indptr)[live].sum() + len(live), np.zeros(len(live) + 1, np.int64)
         arrays, intercept = (np.empty(room), np.empty(room, np.int32)), self.scale[: self.has_intercept].sum()
         signed_rows(*entries(stored, live), signs, places, scale, intercept, *arrays, starts)

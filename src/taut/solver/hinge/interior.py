@@ -10,6 +10,10 @@ from taut.support.types import Array
 MOST_EQUATIONS = 6000  # their matrix and its factor then take 576 MB
 
 
+class TooManyEquations(ValueError):
+    """Without a ridge term, no other method can take over."""
+
+
 def _restricted(problem: HingeProblem, rows: Array, columns: Array, pools: Array) -> HingeProblem:
     """The `rows`, and one mean row for each pool of the others.
 
@@ -79,6 +83,11 @@ class InteriorRounds:
         return 15 * (4e-5 + step + size**3 / 1e11) + passes
 
     def round(self) -> Point:
+        if min(self.shape) > MOST_EQUATIONS:
+            raise TooManyEquations(
+                f"Without a ridge term, the hinge family cannot work on more than {MOST_EQUATIONS:,} rows "
+                "and columns at once. Use larger alphas, the elastic net, or the squared_hinge family."
+            )
         problem, start, rows, columns, m = self.problem, self.start, self.rows, self.columns, self.shape[0]
         pools = np.where(rows, -1, 2 * self.inside + problem.positive) == np.arange(4)[:, None]
         pools = pools[pools.any(axis=1)] * problem.weights

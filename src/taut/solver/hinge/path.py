@@ -43,6 +43,8 @@ class HingeWalk:
         ahead = (last - alpha) / (older - last)
         dual = np.clip(point.dual + ahead * (point.dual - before.dual), 0, problem.weights)
         coef = point.coef + min(ahead * older / alpha, 3.0) * (point.coef - before.coef)
+        free = slice(1, problem.n_free)
+        coef[free] = point.coef[free]  # a column that separates some rows would run away
         coef[(problem.l1 > 0) & (coef * point.coef <= 0)] = 0
         return problem.certify(coef, dual)
 
@@ -63,23 +65,19 @@ class HingeWalk:
                 if point.gap <= tol:
                     self.wasted = 0.0
                     return point
-            elif interior.can_go_on:
+            elif interior.can_go_on or not (problem.ridge or interior.at_rounding):
                 point, spent = interior.round(), allowed
             else:
                 break
-            best = min(best, point, key=_gap)
+            best = best.joined(point)
         self.wasted = max(4 * descent.seconds, 0.93 * self.wasted)
         return best
 
 
-def _gap(point: Point) -> float:
-    return point.gap
-
-
 def solve_unpenalized(problem: HingeProblem, start: Point, tol: float) -> Point:
     interior = InteriorRounds(problem, start, np.ones(len(problem.weights), bool), tol)
-    while not start.gap <= tol and interior.can_go_on:
-        start = min(start, interior.round(), key=_gap)
+    while not start.gap <= tol and not interior.at_rounding:
+        start = start.joined(interior.round())
     return start
 
 

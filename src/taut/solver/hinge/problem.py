@@ -28,6 +28,12 @@ class Point(NamedTuple):
     def gap(self) -> float:
         return max(1 - max(self.bound, 0.0) / self.objective, 0.0) if self.objective else 0.0
 
+    def joined(self, other: "Point") -> "Point":
+        """The better coefficients of the two, with the better duals."""
+        primal = other if other.objective < self.objective else self
+        dual = other if other.bound >= self.bound else self
+        return primal._replace(dual=dual.dual, pull=dual.pull, bound=dual.bound)
+
 
 @dataclass(frozen=True)
 class HingeProblem:

@@ -1,5 +1,6 @@
 """The linear SVM's path, with the methods of `PathSolver`. Its certificate is the relative duality gap."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -8,12 +9,13 @@ import numpy as np
 from taut.kernels.penalties import ELASTIC
 from taut.penalties.scaled import ScaledPenalty
 from taut.solver.hinge.columns import SignedColumns
-from taut.solver.hinge.interior import MOST_EQUATIONS
+from taut.solver.hinge.interior import MOST_EQUATIONS, TooManyEquations
 from taut.solver.hinge.path import HingeWalk, entry_alpha, solve_unpenalized
 from taut.solver.hinge.problem import HingeProblem, Point
 from taut.solver.path import SATURATED
 from taut.solver.problem import Fits, Problem
 from taut.solver.unpenalized import NoFiniteFit
+from taut.support.errors import ConvergenceWarning
 from taut.support.types import Array
 
 
@@ -89,7 +91,13 @@ class HingeSolver:
         """Solve distinct, falling `alphas`, from `start`'s last solution. It `may_stop` once saturated."""
         walk, parts = self._walk(start), []
         for alpha in alphas.tolist():
-            parts.append(self._fits(walk.unit, alpha, self._solve(walk, alpha)))
+            try:
+                parts.append(self._fits(walk.unit, alpha, self._solve(walk, alpha)))
+            except TooManyEquations as limit:
+                if not (may_stop and parts):
+                    raise
+                warnings.warn(f"The path ends above alpha={alpha:.4g}. {limit}", ConvergenceWarning, 2)
+                break
             if advance is not None:
                 advance(1)
             if may_stop and parts[-1].loss[0] < (1 - SATURATED) * self.null_loss:
