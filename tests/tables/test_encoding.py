@@ -85,6 +85,12 @@ def test_pandas_extension_types_and_labels_that_are_not_text():
     assert features(pandas_objects({"x": [1, pd.NA, 3]}))["x"] == [1, 2, 3]
 
 
+@pytest.mark.parametrize("dtype", ["M8[s]", "M8[ns]", "date32[pyarrow]", "timestamp[ms][pyarrow]"])
+def test_pandas_dates_of_any_type(dtype):
+    days = pd.Series([date(1970, 1, 2), None, date(1970, 1, 6)], dtype="M8[s]").astype(dtype)
+    assert features(pd.DataFrame({"d": days}))["d (days since 1970)"] == [1, 3, 5]
+
+
 def test_the_trend_is_in_utc_and_the_calendar_is_local():
     moments = [datetime(2024, 1, 31, 23, tzinfo=UTC), datetime(2024, 3, 5, 1, tzinfo=UTC)]
     local = pl.Series(moments).dt.convert_time_zone("Etc/GMT-2")
@@ -119,7 +125,16 @@ def test_powers_and_interactions(frame):
 def test_word_counts_equal_scikit_learns(frame):
     from sklearn.feature_extraction.text import CountVectorizer
 
-    texts = ["Free, FREE prize!", "call me é", None, "a free call é", "rare", "call me é"]
+    texts = [
+        "Free, FREE prize!",
+        "call me é",
+        None,
+        "a free call é",
+        "rare",
+        "call me é",
+        "5_a\x1f$9-x",
+        "x 9 5_A",
+    ]
     peer = CountVectorizer(token_pattern=r"\w+", min_df=2)
     counts = peer.fit_transform([text or "" for text in texts]).toarray()
     expected = {f"t: {word}": counts[:, j].tolist() for j, word in enumerate(peer.get_feature_names_out())}

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import count
 from typing import Any, NamedTuple
-from unicodedata import normalize
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -13,12 +12,15 @@ from scipy import sparse
 
 from taut.support.types import Array
 from taut.tables.frames import column_names, library_of
-from taut.tables.labels import MONTHS, PARSERS, WEEKDAYS, WORD, label_of
+from taut.tables.labels import MONTHS, PARSERS, WEEKDAYS, label_of, words_in
 from taut.tables.limits import MAX_COLUMNS, require_at_most
 
 QUANTITIES = ("number", "boolean", "date", "time", "duration")
 CALENDAR = ("month", "weekday", "hour")
 
+_NUMERIC = "number", "boolean"
+_FEW_ROWS = 1500  # up to here, a dictionary finds a column's levels before Polars has started
+_KIND_OF_NUMPY = {"f": "number", "i": "number", "u": "number", "b": "boolean", "M": "date", "m": "duration"}
 _KIND_OF_DTYPE = {
     nw.Boolean: "boolean", nw.Date: "date", nw.Datetime: "date", nw.Time: "time", nw.Duration: "duration",
     nw.Categorical: "category", nw.Enum: "category", nw.List: "nested", nw.Array: "nested",
@@ -50,7 +52,18 @@ class Coded(NamedTuple):
 
 class Counts(NamedTuple):
     words: list[str]
-    matrix: sparse.csr_array  # (rows, words)
+    places: Array  # in `words`, of every word of every row in turn
+    starts: Array  # of each row in `places`, and the end
+
+    def matrix(self, column_of: Array, width: int) -> sparse.csr_array:
+        """How often each row has each word, in that word's column; -1 leaves a word out."""
+        columns = column_of.astype(np.int32)[self.places]
+        starts = self.starts.astype(np.int32 if len(columns) < 2**31 else np.int64)
+        parts = (columns >= 0).astype(float), np.maximum(columns, 0), starts
+        matrix = sparse.csr_array(parts, shape=(len(starts) - 1, width))
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        return matrix
 
 
 class Table:
@@ -70,14 +83,15 @@ class Table:
 
             frame = polars.from_arrow(frame.rename_columns([str(place) for place in range(len(names))]))
         self.is_pandas = library == "pandas"
-        if self.is_pandas:
-            frame = frame.set_axis(range(len(names)), axis=1)
         self.native, self.n_rows = frame, len(frame)
         self._coded: dict[str, Coded] = {}
 
     def _series(self, name: str) -> Any:
         place = self.places[name]
-        return self.native[place].infer_objects() if self.is_pandas else self.native.to_series(place)
+        if not self.is_pandas:
+            return self.native.to_series(place)
+        series = self.native.iloc[:, place]
+        return series.infer_objects() if series.dtype == np.object_ else series
 
     @cached_property
     def kinds(self) -> dict[str, str]:
@@ -86,11 +100,12 @@ class Table:
         kinds = {}
         for name, dtype in zip(self.places, self.native.dtypes, strict=True):
             if dtype not in by_dtype or (self.is_pandas and dtype == np.object_):
-                by_dtype[dtype] = self._kind(self._series(name))
+                by_dtype[dtype] = _KIND_OF_NUMPY.get(getattr(dtype, "kind", "")) or self._kind(name)
             kinds[name] = by_dtype[dtype]
         return kinds
 
-    def _kind(self, series: Any) -> str:
+    def _kind(self, name: str) -> str:
+        series = self._series(name)
         if self.is_pandas:
             from pandas.api.types import infer_dtype
 
@@ -102,31 +117,29 @@ class Table:
     def read(self, sources: Iterable[Source]) -> dict[Source, Any]:
         """Floats with NaN in the gaps for a quantity, `Counts` for text, and `Coded` for the rest."""
         sources = list(sources)
-        numeric = ("number", "boolean")
-        plain = [s for s in sources if s.kind in numeric and self.kinds[s.name] in numeric]
-        cells: dict[Source, Any] = dict(zip(plain, self._numbers([s.name for s in plain]).T, strict=True))
+        plain = [s for s in sources if s.kind in _NUMERIC and self.kinds[s.name] in _NUMERIC]
+        cells = dict(zip(plain, self._numbers([s.name for s in plain]).T, strict=True)) if plain else {}
         return {source: cells[source] if source in cells else self._convert(*source) for source in sources}
 
     def _numbers(self, names: list[str]) -> Array:
         """All at once, since a table may have a hundred thousand such columns."""
-        places = [self.places[name] for name in names]
-        if not places:
-            return np.empty((self.n_rows, 0))
+        places, block = [self.places[name] for name in names], self.native
+        if places != list(range(len(self.places))):
+            block = block.take(places, axis=1) if self.is_pandas else block[:, places]
         if self.is_pandas:
-            is_all = places == list(range(len(self.places)))
-            block = self.native if is_all else self.native.take(places, axis=1)
             if np.dtype(object) in set(block.dtypes):  # among objects, NA does not convert
                 block = block.mask(block.isna())
             values = block.to_numpy(np.float64, na_value=np.nan)
         else:
-            values = self.native[:, places].cast(float).to_numpy()
+            is_float = all(dtype.is_float() for dtype in set(block.dtypes))
+            values = (block if is_float else block.cast(float)).to_numpy().astype(np.float64, copy=False)
         return _finite(values if values.strides[0] == 8 else np.asfortranarray(values), names)
 
     def _convert(self, name: str, kind: str) -> Any:
         if kind == "category":
             return self.coded(name)
         if kind == "text":
-            return _count_words(self.coded(name))
+            return _count_words(self._texts(name))
         if kind in CALENDAR:
             return _calendar(self._convert(name, "local date"), kind)
         if self.kinds[name] in ("date", "duration") and kind.endswith(self.kinds[name]):
@@ -134,46 +147,69 @@ class Table:
         return _finite(_parse(self.coded(name), name, kind)[:, None], [name])[:, 0]
 
     def _days(self, name: str, local: bool) -> Array:
-        series = nw.from_native(self._series(name), series_only=True)
-        if series.dtype == nw.Duration:
-            return series.to_numpy().astype("m8[us]") / np.timedelta64(1, "D")
-        if getattr(series.dtype, "time_zone", None):
-            series = (series if local else series.dt.convert_time_zone("UTC")).dt.replace_time_zone(None)
-        moments = series.cast(nw.Datetime("us")).to_numpy().astype("M8[us]")
-        return (moments - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+        series = self._series(name)
+        if isinstance(series.dtype, np.dtype):
+            moments = series.to_numpy()
+        else:
+            series = nw.from_native(series, series_only=True)
+            if getattr(dtype := series.dtype, "time_zone", None):
+                series = (series if local else series.dt.convert_time_zone("UTC")).dt.replace_time_zone(None)
+            if dtype == nw.Date:
+                series = series.cast(nw.Datetime("ms"))
+            moments = series.to_numpy().astype("m8" if dtype == nw.Duration else "M8", copy=False)
+        tick = np.ones(1, moments.dtype.str.replace("M", "m"))
+        days = moments.view(np.int64) / (np.timedelta64(1, "D") / tick)
+        days[np.isnat(moments)] = np.nan
+        return days
+
+    def _texts(self, name: str) -> list[str]:
+        if self.kinds[name] != "string":
+            labels, codes = self.coded(name)
+            return np.array([*labels, ""], object)[codes].tolist()
+        series = self._series(name)
+        values = series.to_numpy(object, na_value=None).tolist() if self.is_pandas else series.to_list()
+        return [value if type(value) is str else label_of(value) or "" for value in values]
 
     def coded(self, name: str) -> Coded:
         if name not in self._coded:
-            values, codes = self._factorize(name)
+            try:
+                values, codes = self._factorize(name)
+            except TypeError:
+                raise ValueError(
+                    f"Column {name!r} holds neither real numbers, dates nor text. Drop it."
+                ) from None
             places: dict[str, int] = {}
             merged = [None if s is None else places.setdefault(s, len(places)) for s in map(label_of, values)]
             lookup = np.array([len(places) if p is None else p for p in [*merged, None]], np.int32)
-            self._coded[name] = Coded(list(places), lookup[codes])
+            self._coded[name] = Coded(list(places), lookup.take(codes))
         return self._coded[name]
 
     def _factorize(self, name: str) -> tuple[list[Any], Array]:
         """The distinct values, and each row's place among them or -1."""
-        series = self._series(name)
-        refusal = ValueError(f"Column {name!r} holds neither real numbers, dates nor text. Drop it.")
         if self.kinds[name] == "nested":
-            raise refusal
+            raise TypeError
+        series = self._series(name)
         if self.is_pandas:
-            try:
-                codes, values = series.factorize()
-            except TypeError:
-                raise refusal from None
+            codes, values = series.array.factorize()
             return values.tolist(), codes
         import polars
 
+        if len(series) <= _FEW_ROWS or series.dtype == polars.Object:
+            places = _numbering()
+            codes = np.fromiter(map(places.__getitem__, series.to_list()), np.intp, len(series))
+            return list(places), codes
         if self.kinds[name] in ("string", "category"):
-            if series.dtype == polars.Object:
-                return series.to_list(), np.arange(len(series))
             series = series.cast(str)
             values = series.unique().drop_nulls().sort()
             codes = series.cast(polars.Enum(values)).to_physical()
         else:
             values, codes = series.unique().drop_nulls().sort(), series.rank("dense") - 1
         return values.to_list(), codes.cast(polars.Int32).fill_null(-1).to_numpy()
+
+
+def _numbering() -> defaultdict[Any, int]:
+    """Gives each new key the next number."""
+    return defaultdict(count().__next__)
 
 
 def _finite(values: Array, names: list[str]) -> Array:
@@ -204,13 +240,11 @@ def _calendar(days: Array, part: str) -> Coded:
     return Coded(list(labels), np.where(np.isnan(days), len(labels), codes % len(labels)))
 
 
-def _count_words(coded: Coded) -> Counts:
-    place_of: defaultdict[str, int] = defaultdict(count().__next__)
-    texts = [
-        np.fromiter(map(place_of.__getitem__, WORD.findall(normalize("NFC", text.lower()))), np.int32)
-        for text in [*coded.labels, ""]
-    ]
-    places, starts = np.concatenate(texts), np.cumsum([0, *map(len, texts)])
-    matrix = sparse.csr_array((np.ones(len(places)), places, starts), shape=(len(texts), len(place_of)))
-    matrix.sum_duplicates()
-    return Counts(list(place_of), matrix[coded.codes])
+def _count_words(texts: list[str]) -> Counts:
+    place_of, starts = _numbering(), [0]
+    places: list[int] = []
+    for text in texts:
+        places += map(place_of.__getitem__, words_in(text))
+        starts.append(len(places))
+    columns = np.fromiter(places, np.int32, len(places))
+    return Counts(list(place_of), columns, np.array(starts))

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from itertools import count, repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from taut.support.types import Array
 from taut.tables.cells import CALENDAR, Coded, Counts, Source
-from taut.tables.labels import loosely
+from taut.tables.labels import level_key
 
 _UNITS = {"date": "days since 1970", "time": "hours since midnight", "duration": "days"}
 _FAR = 0.5  # of the training range's width
@@ -35,8 +37,12 @@ class Unfamiliar(NamedTuple):
         return f"Column {self.column!r} has {self.what} in {counted(self.rows, 'row')}{example}."
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _places_of(labels: list[str], places: dict[str, int]) -> list[int]:
+    return list(map(places.get, labels, repeat(-1)))
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,10 @@ class _Learned:
     kind: str
     gaps: int  # training rows without a value
 
-    @property
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @cached_property
     def source(self) -> Source:
         return Source(self.name, self.kind)
 
@@ -54,8 +63,8 @@ class _Learned:
         unit = self.kind if self.kind in CALENDAR else _UNITS.get(self.kind)
         return f"{self.name} ({unit})" if unit else self.name
 
-    def _new_gaps(self, count: int) -> list[Unfamiliar]:
-        return [Unfamiliar(self.name, "a gap", int(count))] if count and not self.gaps else []
+    def _new_gaps(self, rows: int | np.integer) -> list[Unfamiliar]:
+        return [Unfamiliar(self.name, "a gap", int(rows))] if rows and not self.gaps else []
 
 
 @dataclass(frozen=True)
@@ -75,7 +84,7 @@ class Quantity(_Learned):
 
     def entries(self, values: Array) -> Entries:
         gaps = np.isnan(values)
-        return Entries(np.where(gaps, self.fill, values) if gaps.any() else values)
+        return Entries(np.where(gaps, self.fill, values) if np.count_nonzero(gaps) else values)
 
     def shown(self, value: float) -> str:
         if self.kind == "date":
@@ -85,7 +94,7 @@ class Quantity(_Learned):
     def unfamiliar(self, values: Array) -> list[Unfamiliar]:
         margin = _FAR * (self.high - self.low)
         far = values[(values < self.low - margin) | (values > self.high + margin)]
-        found = self._new_gaps(np.isnan(values).sum())
+        found = self._new_gaps(np.count_nonzero(np.isnan(values)))
         if len(far) and self.degree:
             what = (
                 f"a value far outside the training range ({self.shown(self.low)} to {self.shown(self.high)})"
@@ -116,19 +125,27 @@ class Category(_Learned):
         labels = [f"{self.title}={level}" for level in self.levels[self.baseline :]]
         return [*labels, f"{self.title} is missing"] if self.gaps else labels
 
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return dict(zip(self.levels, count()))
+
+    @cached_property
+    def _places_by_key(self) -> dict[object, int]:
+        places: dict[object, int] = {}
+        for place, key in enumerate(map(level_key, self.levels)):
+            places[key] = -1 if key in places else place  # a spelling that fits two levels is neither
+        return places
+
     def _level_of(self, labels: list[str]) -> Array:
         """Each label's place among the levels, or -1; and last, that of a gap."""
-        places = {level: place for place, level in enumerate(self.levels)}
-        found = [places.get(label, -1) for label in labels]
+        found = _places_of(labels, self._places)
         if -1 in found:  # perhaps respelt, as "01" is by a reader of numbers
-            loose: dict[object, int] = {}
-            for place, key in enumerate(map(loosely, self.levels)):
-                loose[key] = -1 if key in loose else place  # a spelling that fits two levels is neither
-            found = [places[label] if label in places else loose.get(loosely(label), -1) for label in labels]
+            pairs = zip(found, labels, strict=True)
+            found = [at if at >= 0 else self._places_by_key.get(level_key(label), -1) for at, label in pairs]
         return np.array([*found, len(self.levels) if self.gaps else -1], np.int32)
 
     def entries(self, coded: Coded) -> Entries:
-        return Entries(1.0, np.maximum(self._level_of(coded.labels) - self.baseline, -1)[coded.codes])
+        return Entries(1.0, np.maximum(self._level_of(coded.labels) - self.baseline, -1).take(coded.codes))
 
     def unfamiliar(self, coded: Coded) -> list[Unfamiliar]:
         rows = coded.rows_by_code(None)
@@ -155,13 +172,14 @@ class Text(_Learned):
     def labels(self) -> Sequence[str]:
         return [f"{self.name}: {word}" for word in self.words]
 
-    def entries(self, counts: Counts) -> sparse.coo_array:
-        places = {word: place for place, word in enumerate(self.words)}
-        place = np.array([places.get(word, -1) for word in counts.words], np.int32)
-        found = counts.matrix.tocoo()
-        known = place[found.col] >= 0
-        at = found.row[known], place[found.col[known]]
-        return sparse.coo_array((found.data[known], at), shape=(found.shape[0], len(self.words)))
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return dict(zip(self.words, count()))
+
+    def counts(self, found: Counts, places: Array, width: int) -> sparse.csr_array:
+        """The counts of these words, in the columns `places` of a matrix."""
+        known = np.array(_places_of(found.words, self._places), np.intp)
+        return found.matrix(np.where(known < 0, -1, places[known]), width)
 
     def unfamiliar(self, counts: Counts) -> list[Unfamiliar]:
         return []  # new words are the rule

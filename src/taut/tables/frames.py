@@ -1,9 +1,12 @@
 """Recognizing and slicing data frames without importing their libraries."""
 
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+
+from taut.support.errors import unknown
 
 _CLASSES = {"pandas": ["DataFrame"], "polars": ["DataFrame"], "pyarrow": ["Table", "RecordBatch"]}
 
@@ -22,6 +25,11 @@ def is_frame(X: Any) -> bool:
 
 def column_names(frame: Any) -> list[str]:
     return [str(name) for name in (frame.column_names if library_of(frame) == "pyarrow" else frame.columns)]
+
+
+def suggestion(name: str, names: Iterable[str]) -> str:
+    """A sentence to add to an error, if one of `names` is near `name`."""
+    return "".join(str(unknown("column", name, names)).partition(" Did you mean")[1:])
 
 
 def take_rows(frame: Any, index: Any) -> Any:

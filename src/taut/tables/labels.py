@@ -16,6 +16,7 @@ NUMBER = re.compile(r"\s*[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d{1,3})?\s*")
 WORD = re.compile(r"\w+")
 
 _CALENDAR_ORDER = {name: place for place, name in enumerate(WEEKDAYS + MONTHS)}
+_ASCII_WORDS = bytes(ord(c.lower() if WORD.match(c) else " ") for c in map(chr, range(128))).ljust(256)
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
 
@@ -31,10 +32,17 @@ def label_of(value: object) -> str | None:
     return None if value is None else str(value)
 
 
-def loosely(label: str) -> object:
+def level_key(label: str) -> object:
     """What is left of a level once a file reader has tidied it, or taken it for a number or a truth value."""
     label = unicodedata.normalize("NFKC", label).strip().casefold().rstrip(".")
     return Decimal(label) if NUMBER.fullmatch(label) else _TRUTHS.get(label, label)
+
+
+def words_in(text: str) -> list[str]:
+    """In lower case. For ASCII, a table of bytes finds them several times as fast as the pattern."""
+    if text.isascii():
+        return text.encode().translate(_ASCII_WORDS).decode().split()
+    return WORD.findall(unicodedata.normalize("NFC", text.lower()))
 
 
 def level_order(label: str) -> tuple[float, float, str]:

@@ -67,12 +67,16 @@ def summarize_cells(cells: Mapping[Source, Any], weights: Array) -> Profile:
 
 def _moments(values: Array, weights: Array) -> Iterable[Moments]:
     """Of each row of `values`."""
+
+    def weighed(terms: Array) -> Array:
+        return np.einsum("ij,j->i", terms, weights)  # BLAS would wake its threads for each column
+
     low, high = np.fmin.reduce(values, 1, initial=np.inf), np.fmax.reduce(values, 1, initial=-np.inf)
-    count, weight, total = np.zeros(len(values), int), np.full(len(values), weights.sum()), values @ weights
+    count, weight, total = np.zeros(len(values), int), np.full(len(values), weights.sum()), weighed(values)
     if np.isnan(total).any():
         gaps = np.isnan(values)
         values = np.where(gaps, 0.0, values)
-        count, weight, total = gaps.sum(axis=1), ~gaps @ weights, values @ weights
+        count, weight, total = np.count_nonzero(gaps, axis=1), weighed(~gaps), weighed(values)
     binary = (low >= 0) & (high <= 1)
     binary[binary] = ((values[binary] == 0) | (values[binary] == 1)).all(axis=1)
     return map(Moments, *(field.tolist() for field in (count, weight, total, low, high, binary)))
@@ -83,7 +87,8 @@ def _tally(cells: Coded | Counts, used: Array | None, weights: Array) -> Counter
     if isinstance(cells, Coded):
         labels, rows = [*cells.labels, None], cells.rows_by_code(used)
     else:  # a row of weight 3 counts as three rows would
-        labels, rows = cells.words, np.maximum(np.floor(weights), weights > 0) @ cells.matrix.sign()
+        found = cells.matrix(np.arange(len(cells.words)), len(cells.words))
+        labels, rows = cells.words, np.maximum(np.floor(weights), weights > 0) @ found.sign()
     return Counter({label: count for label, count in zip(labels, rows.tolist(), strict=True) if count})
 
 

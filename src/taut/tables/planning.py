@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ _COUNTER_NAME = re.compile(r"order|index|idx|row|no|nr|obs|s no|sr no|serial( no
 _TIME_WORD = re.compile(r"\b(time|date|day|week|month|quarter|year|period|step)\b")
 _LOCAL_DATE = re.compile(r"\s*(\d\d?([-/.])\d\d?\2(\d\d){1,2}|\d{4}[/.]\d\d?[/.]\d\d?)( .*)?")
 _WRITTEN_NUMBER = re.compile(NUMBER.pattern + r"|\s*[-+$€£¥]{0,2}\d+([,.]\d{3})*([,.]\d+)? ?[%$€£]?\s*")
+_STARTS_AS_VALUE = re.compile(r"[\s+$€£¥.T-]*\d").match
 _CODE = re.compile(r"\s*0\d+\s*")
 
 
@@ -73,14 +75,16 @@ def plan_table(table: Table, used: Array | None, encoding: Encoding | None) -> P
 def _present(coded: Coded, used: Array | None) -> tuple[list[str], Array]:
     """The labels on the used rows, and how many rows have each."""
     rows = coded.rows_by_code(used)[:-1]
-    return [coded.labels[code] for code in np.flatnonzero(rows)], rows[rows > 0]
+    return list(compress(coded.labels, rows.tolist())), rows[rows > 0]
 
 
 def _kind_of_strings(name: str, coded: Coded, used: Array | None) -> str:
     """Text may spell dates or numbers, which as levels would predict nothing for a new row."""
     labels, rows = _present(coded, used)
+    if not any(map(_STARTS_AS_VALUE, labels)):
+        return "category"
     for kind in ("date", "time"):
-        if labels and all(parses(label, kind) for label in labels):
+        if all(parses(label, kind) for label in labels):
             return kind
     if _ID_NAME.fullmatch(_words_of(name)):
         return "category"

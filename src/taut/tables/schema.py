@@ -12,12 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from taut.support.errors import unknown
 from taut.support.summary import Summarized, Summary
 from taut.support.types import Array
 from taut.tables.cells import CALENDAR, Source, Table
 from taut.tables.columns import Column, Quantity, Text, Unfamiliar, counted
-from taut.tables.frames import is_frame
+from taut.tables.frames import is_frame, suggestion
 from taut.tables.labels import label_of
 from taut.tables.limits import MAX_FEATURES, require_at_most
 from taut.tables.terms import GAP, Term, assemble, interaction, placed, terms_of
@@ -78,7 +77,7 @@ class Schema(Summarized):
         """One for each matrix column. No two are equal, even if a column is called `city=Oslo`."""
         labels = [label for term in self.terms for label in term.labels]
         taken, seen = set(labels), set()
-        for place, label in enumerate(labels):
+        for place, label in enumerate(labels if len(taken) < len(labels) else ()):
             if label in seen:
                 while labels[place] in taken:
                     labels[place] += "'"
@@ -131,17 +130,19 @@ class Schema(Summarized):
             (values, (rows.astype(int), columns.astype(int))), (len(whole._place_of),) * 2
         )
 
-    def _places(self, needed: Array | None) -> Array:
-        places = np.arange(len(self.feature_names))
-        return places if needed is None else np.where(needed, places, -1)
+    @cached_property
+    def _all_placed(self) -> list[tuple[Term, Array]]:
+        return placed(self.terms, np.arange(len(self.feature_names)))
 
-    def _columns(self, needed: Array | None) -> list[Column]:
-        terms = placed(self.terms, self._places(needed))
-        return list({column.source: column for term, _ in terms for column in term.columns}.values())
+    def _placed(self, needed: Array | None, into: "Schema | None" = None) -> list[tuple[Term, Array]]:
+        if needed is None and into is None:
+            return self._all_placed
+        places = np.arange(len(self.feature_names)) if into is None else self.places_in(into)
+        return placed(self.terms, places if needed is None else np.where(needed, places, -1))
 
     def required(self, needed: Array | None = None) -> dict[str, str]:
         """The name and kind of each column that the `needed` matrix columns are made from."""
-        return {c.name: "date" if c.kind in CALENDAR else c.kind for c in self._columns(needed)}
+        return {c.name: "date" if c.kind in CALENDAR else c.kind for c in _columns_of(self._placed(needed))}
 
     def _table(self, X: Any) -> Table:
         """An array stands for the training table's columns, in order."""
@@ -160,10 +161,7 @@ class Schema(Summarized):
 
     def _read(self, table: Table, columns: list[Column]) -> dict[Source, Any]:
         if absent := list(dict.fromkeys(c.name for c in columns if c.name not in table.places)):
-            near = str(unknown("column", absent[0], table.places.keys() - self.names)).partition(
-                "Did you mean"
-            )[2]
-            hint = f" Is it{near}" if near else ""
+            hint = suggestion(absent[0], table.places.keys() - self.names)
             raise ValueError(f"The table lacks {_listed(absent)}, which the model needs.{hint}")
         return table.read(column.source for column in columns)
 
@@ -171,17 +169,15 @@ class Schema(Summarized):
         self, frame: Any, needed: Array | None = None, *, warn: bool = True, into: "Schema | None" = None
     ) -> Any:
         """The matrix of `frame`, with zeros in columns that are not `needed`, and laid out as `into` is."""
-        table, columns, places = self._table(frame), self._columns(needed), self._places(needed)
-        cells = self._read(table, columns)
+        table, terms = self._table(frame), self._placed(needed, into)
+        cells = self._read(table, columns := _columns_of(terms))
         if warn and not _is_expected.get() and (findings := _unfamiliar(columns, cells)):
             warnings.warn(UnfamiliarDataWarning(findings), stacklevel=2)
-        if into is not None:
-            places = np.where(places < 0, -1, self.places_in(into))
-        return assemble(placed(self.terms, places), cells, (table.n_rows, len((into or self).feature_names)))
+        return assemble(terms, cells, (table.n_rows, len((into or self).feature_names)))
 
     def unfamiliar(self, frame: Any, needed: Array | None = None) -> list[Unfamiliar]:
         """The unseen levels, far-out values and new gaps of `frame`, counted by column."""
-        columns = self._columns(needed)
+        columns = _columns_of(self._placed(needed))
         return _unfamiliar(columns, self._read(self._table(frame), columns))
 
     def describe(self) -> list[ColumnReport]:
@@ -219,6 +215,10 @@ class Schema(Summarized):
         )
         shown = self.describe()[:100]
         return Summary([line + "; the first 100:" * (len(self.names) > 100)], ColumnReport._fields, shown)
+
+
+def _columns_of(terms: list[tuple[Term, Array]]) -> list[Column]:
+    return list({column.source: column for term, _ in terms for column in term.columns}.values())
 
 
 def _unfamiliar(columns: list[Column], cells: Mapping[Source, Any]) -> list[Unfamiliar]:

@@ -1,6 +1,8 @@
 """The matrix's layout, and filling it in."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,10 +26,10 @@ class Term(NamedTuple):
     power: int
     labels: Sequence[str]
 
-    def entries(self, cells: Mapping[Source, Any]) -> Any:
-        first = self.columns[0]
+    def entries(self, cells: Mapping[Source, Any]) -> Entries:
+        first: Any = self.columns[0]
         if self.power == GAP:
-            return Entries(1.0, np.isnan(cells[first.source]).astype(np.int8) - 1)
+            return Entries(np.isnan(cells[first.source]))
         left = first.entries(cells[first.source])
         if self.power == 1 and len(self.columns) == 1:
             return left
@@ -38,7 +40,7 @@ class Term(NamedTuple):
         return product
 
     def _times(self, left: Entries, cells: Mapping[Source, Any]) -> Entries:
-        second = self.columns[1]
+        second: Any = self.columns[1]
         right = second.entries(cells[second.source])
         place = np.where(
             np.minimum(left.place, right.place) < 0, -1, left.place * len(second.labels) + right.place
@@ -73,17 +75,16 @@ def assemble(terms: list[tuple[Term, Array]], cells: Mapping[Source, Any], shape
     n_rows, width = shape
     derived = sum(term.power > 1 or len(term.columns) > 1 for term, _ in terms)
     require_at_most(n_rows * derived, MAX_DERIVED_VALUES, "Powers and interactions would add", "values")
-    texts = [pair for pair in terms if isinstance(pair[0].columns[0], Text)]
-    others = [pair for pair in terms if not isinstance(pair[0].columns[0], Text)]
+    others = [(term, places) for term, places in terms if not isinstance(term.columns[0], Text)]
+    parts = [
+        text.counts(cells[text.source], places, width)
+        for term, places in terms
+        if isinstance(text := term.columns[0], Text)
+    ]
     share = _SMALL_DENSE_SHARE if n_rows * width <= _SMALL_CELLS else _DENSE_SHARE
-    dense = len(others) >= share * width and not texts
-    matrix = (_dense if dense else _sparse)(others, cells, shape)
-    for term, places in texts:
-        counts = term.entries(cells)
-        kept = places[counts.col] >= 0
-        at = counts.row[kept].astype(np.int32), places[counts.col[kept]].astype(np.int32)
-        matrix = matrix + sparse.csr_array((counts.data[kept], at), shape=shape)
-    return matrix
+    if len(others) >= share * width and not parts:
+        return _dense(others, cells, shape)
+    return reduce(add, [*parts, _sparse(others, cells, shape)] if others or not parts else parts)
 
 
 def _dense(terms: list[tuple[Term, Array]], cells: Mapping[Source, Any], shape: tuple[int, int]) -> Array:
@@ -106,7 +107,7 @@ def _sparse(
     values, columns = np.empty((shape[0], len(terms))), np.empty((shape[0], len(terms)), index_type)
     for slot, (term, places) in enumerate(terms):
         value, place = term.entries(cells)
-        column = np.append(places, -1).astype(index_type)[place]
+        column: Array = np.append(places, -1).astype(index_type)[place]
         values[:, slot], columns[:, slot] = value * (column >= 0), np.maximum(column, 0)
     starts = np.arange(shape[0] + 1, dtype=index_type) * len(terms)
     matrix = sparse.csr_array((values.ravel(), columns.ravel(), starts), shape=shape)

@@ -171,7 +171,9 @@ def _read_regular(data: bytes, header: Header, reading: Reading, plain: set[int]
 def _count(mark: str, body: Array, but_in: Iterable[pl.Series] = ()) -> int:
     """In pieces that stay in the cache, this is several times as fast as `bytes.count`."""
     found = sum(np.count_nonzero(body[at : at + 2**18] == ord(mark)) for at in range(0, len(body), 2**18))
-    return int(found and found - sum(text.str.count_matches(mark, literal=True).sum() for text in but_in))
+    return int(
+        found and found - sum(int(text.str.count_matches(mark, literal=True).sum()) for text in but_in)
+    )
 
 
 def _has_odd_rows(frame: pl.DataFrame, header: Header) -> bool:

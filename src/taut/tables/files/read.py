@@ -17,6 +17,7 @@ from taut.tables.files.columns import type_columns
 from taut.tables.files.delimited import read_delimited
 from taut.tables.files.svmlight import SparseTable, is_svmlight, read_svmlight
 from taut.tables.files.table import Reading, Table, find_column, find_columns, loosely
+from taut.tables.frames import suggestion
 from taut.tables.limits import require_at_most
 
 _UNSTATED = Reading()
@@ -169,11 +170,11 @@ def _name_columns(
 
 
 def _needed(name: str, names: list[str], wanted: Collection[str]) -> str:
+    others = [other for other in names if other not in wanted]
     try:
-        return find_column(name, [other for other in names if other not in wanted])
-    except ValueError as error:
-        hint = "".join(str(error).partition(" Did you mean")[1:])
-        raise ValueError(f"There is no column {name!r}, which is needed.{hint}") from None
+        return find_column(name, others)
+    except ValueError:
+        raise ValueError(f"There is no column {name!r}, which is needed.{suggestion(name, others)}") from None
 
 
 def _leave_out_summary(table: Table) -> None:
@@ -195,7 +196,7 @@ def _leave_out_sums(table: Table) -> None:
     for column in table.frame if table.frame.height > 5 else ():
         if column.dtype.is_numeric() and (last := float(column[-1] or 0)):
             above = column[:-1].cast(pl.Float64)
-            is_sum = abs(above.sum() - last) <= 1e-6 * abs(last) and (above != 0).sum() > 3
+            is_sum = abs(float(above.sum()) - last) <= 1e-6 * abs(last) and (above != 0).sum() > 3
             matches += 1 if is_sum else -1
             if matches < -3:
                 return
