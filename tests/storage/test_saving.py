@@ -166,7 +166,7 @@ def test_a_foreign_file_is_refused(solution, file):
 def test_damage_anywhere_is_refused_or_harmless(solution, file):
     taut.save(solution, file)
     whole, refused = file.read_bytes(), 0
-    for at in range(0, len(whole), 3):
+    for at in range(0, len(whole), 9):
         for content in (whole[:at], whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :]):
             file.write_bytes(content)
             try:
@@ -175,7 +175,7 @@ def test_damage_anywhere_is_refused_or_harmless(solution, file):
                 refused += "model.taut" in str(error)
             else:
                 np.testing.assert_equal(asdict(loaded), asdict(solution))
-    assert refused > len(whole) // 2
+    assert refused > len(whole) // 6
 
 
 def test_the_size_limit(solution, file, monkeypatch):

@@ -3,10 +3,11 @@
 import json
 import os
 import zipfile
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
 
 from taut import __version__
 from taut.storage.atomic import FileName, atomic_write
@@ -18,10 +19,6 @@ MAX_MANIFEST_BYTES = 2**28
 
 _MANIFEST = "taut-model.json"
 _ZIP_SIGNATURE = b"PK\x03\x04"
-_DAMAGE = (
-    zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError,
-    ArithmeticError, AttributeError, LookupError, TypeError, ValueError,
-)  # fmt: skip
 
 
 class Saved(NamedTuple):
@@ -48,11 +45,18 @@ def save(
         "model": to_json(model, store),
     }
     members = {_MANIFEST: json.dumps(manifest).encode(), **members}
+    _check_model(model)
     _check_size("The model", len(members[_MANIFEST]), sum(map(len, members.values())))
     with atomic_write(file, protect) as stream, zipfile.ZipFile(stream, "w") as archive:
         for name, data in members.items():
             # A ZipInfo has a fixed date, so equal models give equal files.
-            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, compresslevel=1)
+            archive.writestr(zipfile.ZipInfo(name), data, _compression(data), compresslevel=1)
+
+
+def _compression(data: bytes) -> int:
+    """Deflating takes thirty times as long as writing, and pays only for a large array of mostly zeros."""
+    pays = len(data) > 2**22 and 10 * np.count_nonzero(np.frombuffer(data, np.uint8)) < len(data)
+    return zipfile.ZIP_DEFLATED if pays else zipfile.ZIP_STORED
 
 
 def load(file: FileName) -> Any:
@@ -78,7 +82,8 @@ def read(file: FileName) -> Saved:
         with _naming_damage(name):
             manifest = json.loads(fetch(_MANIFEST))
             if not manifest["version"] > FORMAT_VERSION:
-                return Saved(from_json(manifest["model"], fetch), from_json(manifest["metadata"], fetch))
+                _check_model(model := from_json(manifest["model"], fetch))
+                return Saved(model, {**from_json(manifest["metadata"], fetch)})
     raise ValueError(
         f"{name} has format version {manifest['version']}, but this taut reads up to {FORMAT_VERSION}. "
         "Upgrade to a newer taut."
@@ -94,6 +99,11 @@ def _open(stream: BinaryIO, name: str) -> zipfile.ZipFile:
     raise ValueError(f"{name} is not a taut model file.")
 
 
+def _check_model(model: Any) -> None:
+    if not hasattr(model, "predict") and not hasattr(model, "fit"):
+        raise ValueError(f"A {type(model).__name__} is not a model.")
+
+
 def _check_size(subject: str, manifest: int, total: int) -> None:
     for size, limit, what in (total, MAX_UNPACKED_BYTES, "data"), (manifest, MAX_MANIFEST_BYTES, "JSON"):
         if size > limit:
@@ -106,5 +116,8 @@ def _naming_damage(name: str) -> Iterator[None]:
         yield
     except UnknownTypeError as error:
         raise ValueError(f"{name} holds a {str(error)[:60]!r}, which may need a newer taut.") from None
-    except _DAMAGE as error:
-        raise ValueError(f"{name} is damaged or incomplete ({type(error).__name__}: {error}).") from error
+    except ImportError:
+        raise
+    except Exception as error:  # zipfile, JSON, NumPy and skops each have their own ways to fail
+        cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        raise ValueError(f"{name} is damaged or incomplete ({cause:.200}).") from error

@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from taut.estimators import PenalizedClassifier, PenalizedCox, PenalizedRegressor
-from taut.selection import HoldOut, Repeated, TimeOrdered
+from taut.linear import Solution
+from taut.selection import Curve, HoldOut, Repeated, TimeOrdered
 from taut.selection.metrics import METRICS
 
 _CLASSES = {cls.__name__: cls for cls in (PenalizedRegressor, PenalizedClassifier, PenalizedCox)}
@@ -35,5 +36,10 @@ def _plain(value: Any) -> Any:
 
 def unpack(state: dict[str, Any]) -> Any:
     model: Any = _CLASSES[state["class"]](**state["params"])
+    solution, curve = state["solution_"], state["curve_"]
+    if not isinstance(solution, Solution) or not isinstance(curve, Curve | None):
+        raise ValueError("its estimator has no solution or curve")
+    if (solution.classes is None) == isinstance(model, PenalizedClassifier):
+        raise ValueError("its solution is for another kind of estimator")
     vars(model).update({name: state[name] for name in _LEARNED})
     return model

@@ -1,9 +1,13 @@
 """Built-in networks as their settings and arrays of weights."""
 
+import math
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from taut import nn
+from taut.tables.limits import require_at_most
 
 _CLASSES = "NetClassifier", "NetRegressor"
 _SCALINGS = "scaling_", "target_scaling_"
@@ -48,4 +52,21 @@ def unpack(state: dict[str, Any]) -> Any:
     except RuntimeError:
         raise ValueError("its weights do not fit its network") from None
     net.module_ = module.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+    _try_out(net)
     return net
+
+
+def _try_out(net: Any) -> None:
+    """Predict one row, so that parts which do not fit together fail now."""
+    schema, net.schema_ = net.schema_, None
+    if schema is not None and (len(schema.feature_names),) != net.input_shape_:
+        raise ValueError("its table does not fit its network")
+    require_at_most(math.prod(net.input_shape_), 2**26, "A row has", "values")
+    device, net.device = net.device, "cpu"
+    row = np.zeros((1, *net.input_shape_), np.float32)
+    if row.ndim == 4 and row.shape[3] < row.shape[1]:  # so narrow that it must have come with channels last
+        row = row.transpose(0, 2, 3, 1)
+    if hasattr(net, "classes_") and net.predict_proba(row).shape[1:] != net.classes_.shape:
+        raise ValueError("its classes do not fit its network")
+    net.predict(row)
+    net.schema_, net.device = schema, device

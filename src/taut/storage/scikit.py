@@ -1,21 +1,28 @@
 """scikit-learn's estimators, through skops, which builds only types that it or this file trusts."""
 
-from collections.abc import Iterator
+import io
+import warnings
+import zipfile
 from typing import Any
 
 import numpy as np
 import skops.io
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
+from skops.io.exceptions import UnsupportedTypeException
 
+from taut.storage.compiled import check_indices
 from taut.tables import Schema, TableEncoder
+from taut.tables.limits import MAX_FEATURES
 from taut.tuning.table_model import TableModel
 
 # Parts of the models that `compare` and `tune` fit, which skops leaves to its caller to vouch for.
 _TRUSTED = (
     "Tree", "TreePredictor", "CalibratedClassifier", "SigmoidCalibration", "BinMapper",
-    "QuantityScaler", "OpenCategoricalNB",
+    "QuantityScaler", "OpenCategoricalNB", "csr_matrix", "csr_array", "dtype", "AdamOptimizer",
+    "SGDOptimizer",
 )  # fmt: skip
+_HOMES = "sklearn.", "taut.tuning.", "scipy.sparse.", "numpy.dtype"
 
 
 def pack(model: Any) -> dict[str, Any]:
@@ -26,10 +33,13 @@ def pack(model: Any) -> dict[str, Any]:
         return {"encoder": model.get_params(), "schema": model.schema_}
     if type(model) is Pipeline:  # step by step, since some may be taut's own
         return {"steps": model.steps}
-    _check_trees(model)
-    data = skops.io.dumps(model)
-    _vouched_for(data)
-    return {"skops": data}
+    try:
+        data = skops.io.dumps(model)
+    except UnsupportedTypeException as error:
+        raise ValueError(f"A model file cannot hold this {type(model).__name__}: {error}") from None
+    types = _vouched_for(skops.io.get_untrusted_types(data=data))
+    check_indices(model, len(data))
+    return {"skops": data, "types": types, "answers": _answers(model)}
 
 
 def unpack(state: dict[str, Any]) -> Any:
@@ -37,63 +47,48 @@ def unpack(state: dict[str, Any]) -> Any:
         raise ValueError("its table has no schema")
     if "encoder" in state:
         return TableEncoder.from_schema(state["schema"]).set_params(**state["encoder"])
-    if "steps" in state:
-        model = Pipeline(state["steps"])
-    else:
-        model = skops.io.loads(state["skops"], trusted=_vouched_for(state["skops"]))
-        _check_trees(model)
+    model = _pipeline(state["steps"]) if "steps" in state else _estimator(state)
     return TableModel(state["schema"], model, bool(state["dense"])) if "schema" in state else model
 
 
-def _vouched_for(data: bytes) -> list[str]:
-    types = skops.io.get_untrusted_types(data=data)
+def _pipeline(steps: list[tuple[str, Any]]) -> Pipeline:
+    are_steps = (type(name) is str and (hasattr(s, "fit") or s in (None, "passthrough")) for name, s in steps)
+    if not steps or not all(are_steps):
+        raise ValueError("a step of its pipeline is no estimator")
+    return Pipeline(steps)
+
+
+def _estimator(state: dict[str, Any]) -> Any:
+    data, answers = state["skops"], state.get("answers")
+    with zipfile.ZipFile(io.BytesIO(data)) as inner:  # skops does not compress, and has no limit of its own
+        if sum(member.file_size for member in inner.infolist()) > len(data):
+            raise ValueError("its estimator unpacks to more than was stored")
+    types = state["types"] if "types" in state else skops.io.get_untrusted_types(data=data)
+    model = skops.io.loads(data, trusted=_vouched_for(types))  # it refuses any type that is not listed
+    check_indices(model, len(data))
+    if answers and _answers(model) != answers:
+        raise ValueError(f"its {type(model).__name__} no longer predicts")
+    return model
+
+
+def _answers(model: Any) -> list[str]:
+    """The methods that work on a row of zeros. Those that did before saving must do so after loading."""
+    width = getattr(model, "n_features_in_", 0)
+    methods = [name for name in ("predict", "predict_proba", "transform") if hasattr(model, name)]
+    return [name for name in methods if 0 < width <= MAX_FEATURES and _works(getattr(model, name), width)]
+
+
+def _works(method: Any, width: int) -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            result = method(np.zeros((1, width)))
+        return not (isinstance(result, np.ndarray) and result.dtype.kind == "f" and np.isnan(result).any())
+    except Exception:
+        return False
+
+
+def _vouched_for(types: list[str]) -> list[str]:
     for name in types:
-        if (
-            not name.startswith(("sklearn.", "taut.tuning."))
-            or name.rpartition(".")[2].strip("_") not in _TRUSTED
-        ):
+        if not name.startswith(_HOMES) or name.rpartition(".")[2].strip("_") not in _TRUSTED:
             raise ValueError(f"A model file holds no code, so it cannot hold {name}.")
     return types
-
-
-def _parts(value: Any, width: int, seen: set[int]) -> Iterator[tuple[Any, int]]:
-    """Every object inside `value`, with the number of columns that the nearest estimator around it takes."""
-    if id(value) in seen:
-        return
-    seen.add(id(value))
-    inside: Any = value if isinstance(value, list | tuple) else getattr(value, "__dict__", {}).values()
-    if isinstance(value, dict):
-        inside = value.values()
-    elif isinstance(value, np.ndarray) and value.dtype == object:
-        inside = value.flat
-    width = getattr(value, "__dict__", {}).get("n_features_in_", width)
-    yield value, width
-    for part in inside:
-        yield from _parts(part, width, seen)
-
-
-def _check_trees(model: Any) -> None:
-    for part, width in _parts(model, 0, set()):
-        _check_tree(part, width)
-
-
-def _check_tree(part: Any, width: int) -> None:
-    """scikit-learn follows a tree's indices without checking them, so a damaged one could crash Python."""
-    if type(part).__name__ == "Tree":
-        if part.node_count != part.capacity:
-            raise ValueError("a tree is damaged")
-        left, right, column, leaf = (
-            part.children_left,
-            part.children_right,
-            part.feature,
-            part.children_left == -1,
-        )
-    elif type(part).__name__ == "TreePredictor":
-        left, right, column, leaf = (part.nodes[name] for name in ("left", "right", "feature_idx", "is_leaf"))
-        if part.nodes["is_categorical"].any():
-            raise ValueError("a booster with categorical splits cannot be checked")
-    else:
-        return
-    below = (np.minimum(left, right) > np.arange(len(left))) & (np.maximum(left, right) < len(left))
-    if not len(left) or not (leaf.astype(bool) | (below & (column >= 0) & (column < width))).all():
-        raise ValueError("a tree is damaged")

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from taut.storage.kinds import KINDS, record_class
+from taut.storage.kinds import KINDS
+from taut.storage.records import check_record, record_class
 
 _ARRAY_KINDS = "biufUSMm"  # never objects, whose bytes would be pointers
 _RESULTS = dict.fromkeys(["Path", "PathCurve"], "one of its solutions")
@@ -23,7 +24,7 @@ def to_json(value: Any, store: Callable[[bytes], str]) -> Any:
     """`value` as JSON, in which every object has a `type`. `store` keeps bytes and returns their name."""
 
     def each(values: Any) -> list[Any]:
-        return [to_json(item, store) for item in values]
+        return [item if type(item) is str else to_json(item, store) for item in values]
 
     if isinstance(value, np.generic):
         value = value.item()
@@ -67,7 +68,7 @@ def _instance_to_json(value: Any, store: Callable[[bytes], str]) -> dict[str, An
 def from_json(node: Any, fetch: Callable[[str], bytes]) -> Any:
     """The inverse of `to_json`."""
     if isinstance(node, list):
-        return [from_json(item, fetch) for item in node]
+        return [item if type(item) is str else from_json(item, fetch) for item in node]
     if not isinstance(node, dict):
         return node
     match node["type"]:
@@ -89,4 +90,5 @@ def from_json(node: Any, fetch: Callable[[str], bytes]) -> Any:
             return import_module(KINDS[name].module).unpack(from_json(node["state"], fetch))
     if (cls := record_class(node["type"])) is None:
         raise UnknownTypeError(node["type"])
-    return cls(**{name: from_json(field, fetch) for name, field in node["fields"].items()})
+    check_record(record := cls(**{name: from_json(field, fetch) for name, field in node["fields"].items()}))
+    return record
