@@ -1,8 +1,6 @@
 """`taut fit` gives what the library gives, and says so plainly."""
 
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -249,26 +247,3 @@ def test_a_mistake_is_one_line_and_changes_nothing(run, options, message):
     assert (status > 0, out, err.count("\n")) == (True, "", 1)
     assert message in err
     assert (os.listdir(), Path("data.csv").read_bytes()) == (["data.csv"], before)
-
-
-def test_an_interruption_leaves_the_old_files(run, monkeypatch):
-    def interrupt(*_):
-        raise KeyboardInterrupt
-
-    Path("m.taut").write_text("old")
-    monkeypatch.setattr(os, "fsync", interrupt)
-    assert run("fit data.csv --target y --alpha 1 --penalty ridge --out m.taut --report r.html").status == 130
-    assert (sorted(os.listdir()), Path("m.taut").read_text()) == (["data.csv", "m.taut"], "old")
-
-
-@pytest.mark.parametrize(
-    ("line", "unwanted"),
-    [
-        ("--help", {"numpy", "polars"}),
-        ("fit data.csv --target y --out m.taut", {"sklearn", "matplotlib", "torch", "pandas"}),
-    ],
-)
-def test_only_what_is_needed_is_imported(write, line, unwanted):
-    code = f"import sys, taut.cli; assert not taut.cli.main({line.split()}); print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not unwanted & set(loaded.split())

@@ -12,6 +12,7 @@ import click
 from taut import __version__
 from taut.cli.compare import compare
 from taut.cli.fit import fit
+from taut.cli.interrupts import INTERRUPTED, watch_for_interrupts
 from taut.cli.output import arguments, say
 from taut.cli.parsing import Command
 from taut.cli.predict import predict
@@ -36,9 +37,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. Without `argv`, the process is the command's own."""
     if argv is None:
         argv = sys.argv[1:]
-        # Imports make many objects and no garbage. Searching them, above all at exit, takes a quarter second.
+        # Imports make many objects and no garbage. Searching them, above all at exit, is wasted time.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+        watch_for_interrupts()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name must not crash an ASCII terminal
     arguments.set(argv)
@@ -47,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = lambda message, *_, **__: say("warning", message)
             return taut.main(argv or ["--help"], prog_name="taut", standalone_mode=False) or 0
     except (click.Abort, KeyboardInterrupt):
-        return _failed("Interrupted.", 130)
+        return _failed("Interrupted.", INTERRUPTED)
     except click.ClickException as error:
         return _failed(error.format_message(), 2)
     except OSError as error:

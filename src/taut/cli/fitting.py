@@ -68,7 +68,8 @@ def _fit(data: Dataset, model: Model, validation: Validation, arguments: dict[st
 
 def _without_folds(model: Model, rule: str, metric: Any, arguments: dict[str, Any]) -> Solution:
     if not isinstance(strength := model.strength(), str):
-        return fit_path(**dict(arguments, alphas=[strength]))[0]
+        arguments = arguments | {"alphas": [strength]}
+        return fit_path(**arguments)[0]
     path = fit_path(**arguments)
     if strength == "budget":
         return path.at(budget=model.budget)

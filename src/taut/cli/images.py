@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+from taut.cli.interrupts import writing
 from taut.cli.options import File, Outputs, Source, Validation
 from taut.cli.output import publish, say
 from taut.cli.parsing import refuse_unused
@@ -109,9 +110,10 @@ def _train(
         net.fit(X, y, weights, groups)
     except KeyboardInterrupt:
         if out and not out.exists() and hasattr(net, "best_epoch_"):
-            from taut.storage import save
+            with writing:
+                from taut.storage import save
 
-            save(net, out)
+                save(net, out)
             say("note", f"Saved the best weights so far, from epoch {net.best_epoch_}, to {out}.")
         raise
 

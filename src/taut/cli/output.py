@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
+from taut.cli.interrupts import writing
 from taut.cli.options import Outputs
 from taut.report import Result
 from taut.support.style import printable
@@ -24,12 +25,13 @@ def say(kind: str, text: object) -> None:
 
 def publish(outputs: Outputs, model: Any, metadata: Mapping[str, Any], result: Result, source: Path) -> None:
     """Write the files that were asked for, both or neither, and then print the result."""
-    with ExitStack() as writing:
-        if outputs.report or outputs.out:
-            from taut.storage import atomic_write, save
+    from taut.storage import atomic_write, save
+
+    command = shlex.join(["taut", *arguments.get()])
+    page = result.page(source.absolute().name, command) if outputs.report else ""
+    with writing, ExitStack() as drafts:
         if outputs.report:
-            page = result.page(source.absolute().name, shlex.join(["taut", *arguments.get()]))
-            writing.enter_context(atomic_write(outputs.report)).write(page.encode(errors="backslashreplace"))
+            drafts.enter_context(atomic_write(outputs.report)).write(page.encode(errors="backslashreplace"))
         if outputs.out:
             save(model, outputs.out, metadata)
     if outputs.json:

@@ -20,8 +20,8 @@ class Request:
 def predict(request: Request, source: File) -> None:
     """Apply a saved model to a table: one prediction for each row, in the same order."""
     check_destination("--out", request.out, request.model, source.file)
+    from taut.cli.export import write_predictions
     from taut.cli.predictions import predict_file, predict_images
-    from taut.cli.writing import write_predictions
     from taut.storage import read
 
     saved = read(request.model)

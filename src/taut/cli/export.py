@@ -3,19 +3,23 @@
 import sys
 from collections.abc import Iterable
 from contextlib import nullcontext
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 import polars as pl
 
+from taut.cli.interrupts import writing
 from taut.storage import atomic_write
 
 
 def write_predictions(frames: Iterable[pl.DataFrame], out: Path | None) -> None:
     """Write CSV to `out` or to standard output; Parquet if `out` is so named."""
+    frames = iter(frames)
+    frames = chain([next(frames)], frames)  # the first is often all of the work: do it with no draft open
     write = _write_parquet if out and out.suffix.lower() == ".parquet" else _write_csv
-    with atomic_write(out) if out else nullcontext(sys.stdout.buffer) as stream:
+    with writing, atomic_write(out) if out else nullcontext(sys.stdout.buffer) as stream:
         write(frames, stream)
         stream.flush()
 
