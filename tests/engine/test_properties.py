@@ -88,8 +88,9 @@ def test_threads_change_only_rounding(family, shape, store):
 )
 def test_without_a_gram_matrix(monkeypatch, family, penalty):
     """The route for very large working sets, forced on a small problem."""
-    for module in ("newton", "spectrum"):
+    for module in ("strategy", "newton", "spectrum"):
         monkeypatch.setattr(f"taut.solver.{module}.LARGEST_GRAM", 4)
+    monkeypatch.setattr("taut.solver.narrow.LARGEST_MATRIX", 0)
     X, y = draw(family, 110, 150, density=0.3)
     null = taut.fit_path(X, y, family, alphas=1).intercept
     path = taut.fit_path(sp.csr_array(X), y, family, penalty, alphas=np.geomspace(0.2, 0.06, 10))

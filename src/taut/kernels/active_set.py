@@ -25,10 +25,10 @@ from taut.kernels.vectors import add_product, copy
 from taut.support.types import Array, Numbers
 
 SIZE, FACTORED_ALPHA, LAST_ALPHA, DAMPING = range(4)  # entries of `state`
-_L1, _L2, _PER_SLACK, _GRADIENT, _RESIDUAL, _SIDE, _STEP, _RIGHT, _DIRECTION, _LIMIT, _SPARE = range(
-    11
-)  # rows of `work`
 WORK_ROWS = 11
+_L1, _L2, _PER_SLACK, _GRADIENT, _RESIDUAL, _SIDE, _STEP, _RIGHT, _DIRECTION, _LIMIT, _SPARE = range(
+    WORK_ROWS
+)
 _MOST_ROUNDS = 400
 
 
@@ -166,15 +166,15 @@ def _admit(coef: Array, worst: float, order: Array, size: int, work: Array) -> i
 
 @kernel
 def minimize(
-    gram: Array, shape: Numbers, table: Array, alphas: Array, floor: float, slack: Array,
+    gram: Array, shape: Numbers, table: Array, alphas: Array, ridges: Array, floor: float, slack: Array,
     anchor: Array, anchor_gradient: Array, coef: Array, chained: bool, verify: bool,
     order: Array, scalars: Array, factor: Array, state: Array, work: Array,
 ) -> None:  # fmt: skip
     """Solve each lane, whose quadratic has `anchor_gradient` at `anchor`, to a certificate of `slack`.
 
     `coef` holds feasible starts and receives the answers. A `chained` lane starts at the one before.
-    With a single anchor, all lanes share it. A caller that will check the answer anyway need not `verify`
-    a full step, which saves a product.
+    With a single anchor, all lanes share it. `ridges` are the alphas of the ridge term. A caller that will
+    check the answer anyway need not `verify` a full step, which saves a product.
     """
     gradient, step = work[_GRADIENT], work[_STEP]
     # Start at the end that the factor is nearer to: going back up a path only removes its last columns.
@@ -183,12 +183,12 @@ def minimize(
     for turn in range(len(alphas)):
         lane = last - turn if backwards else turn
         state[LAST_ALPHA] = alphas[lane]
-        alpha, b, own = alphas[lane], coef[lane], min(lane, len(anchor) - 1)
+        alpha, ridge, b, own = alphas[lane], ridges[lane], coef[lane], min(lane, len(anchor) - 1)
         if chained and lane > 0:
             copy(coef[lane - 1], b)
         for j in range(len(b)):
-            scale = alpha * table[FACTOR, j] * table[UNIT, j]
-            work[_L1, j], work[_L2, j] = scale * shape[L1], scale * table[UNIT, j] * shape[L2]
+            scale = table[FACTOR, j] * table[UNIT, j]
+            work[_L1, j], work[_L2, j] = alpha * scale * shape[L1], ridge * scale * table[UNIT, j] * shape[L2]
             work[_PER_SLACK, j] = 1 / (
                 slack[lane]
                 * divisor(shape, table[FACTOR, j], table[UNIT, j], table[GROUP_WEIGHT, j], alpha, floor)
@@ -198,8 +198,8 @@ def minimize(
             copy(anchor_gradient[own], gradient)
             add_product(gram, step, gradient)
         # A factor made at a nearby ridge still converges quickly; the larger it is, the longer it is kept.
-        if shape[L2] > 0 and abs(alpha - state[FACTORED_ALPHA]) > alpha * min(state[SIZE] / 1500, 0.25):
-            state[SIZE], state[FACTORED_ALPHA] = 0, alpha
+        if shape[L2] > 0 and abs(ridge - state[FACTORED_ALPHA]) > ridge * min(state[SIZE] / 1500, 0.25):
+            state[SIZE], state[FACTORED_ALPHA] = 0, ridge
         size = _match_support(table, b, order, factor, state, work)
         previous, stalls = np.inf, 0
         for _ in range(_MOST_ROUNDS):

@@ -109,3 +109,17 @@ def submatrix(matrix: Array, rows: Array, columns: Array) -> Array:
     out = np.empty((len(rows), len(columns)))
     gather(matrix, rows, columns, out)
     return out
+
+
+@kernel
+def _scatter(lines: Array, places: Array, out: Array) -> None:
+    for a in range(len(lines)):
+        for b in range(len(places)):
+            out[a, uint64(places[b])] = lines[a, b]
+
+
+def scattered(lines: Array, places: Array, width: int) -> Array:
+    """Zeros, with the columns of `lines` at `places`: several times faster than NumPy's indexing."""
+    out = np.zeros((len(lines), width))
+    _scatter(np.ascontiguousarray(lines), places, out)
+    return out

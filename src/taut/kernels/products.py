@@ -172,16 +172,21 @@ def dense_correlate(
 
 @kernel
 def sparse_predict(
-    data: Array,
-    indices: Array,
-    indptr: Array,
-    centre: Array,
-    multiplier: Array,
-    start: int,
-    coef: Array,
+    data: Array, indices: Array, indptr: Array, centre: Array, multiplier: Array, start: int, coef: Array,
     out: Array,
-) -> None:
-    n = out.shape[1]
+) -> None:  # fmt: skip
+    n, p = out.shape[1], len(centre)
+    if len(coef) == 1:  # a table of lanes would push seven idle ones through the cache
+        slopes, intercept = np.empty(p), coef[0, p]
+        for j in range(p):
+            slopes[j] = coef[0, j] * multiplier[j]
+            intercept -= centre[j] * slopes[j]
+        for i in range(n):
+            eta = intercept
+            for entry in range(indptr[start + i], indptr[start + i + 1]):
+                eta += data[uint64(entry)] * slopes[indices[uint64(entry)]]
+            out[0, i] = eta
+        return
     for lane in range(0, len(coef), LANES):
         raw, base = _unscaled(coef, lane, centre, multiplier)
         table = _table(n)
@@ -195,21 +200,26 @@ def sparse_predict(
 
 @kernel
 def sparse_correlate(
-    data: Array,
-    indices: Array,
-    indptr: Array,
-    centre: Array,
-    multiplier: Array,
-    start: int,
-    values: Array,
+    data: Array, indices: Array, indptr: Array, centre: Array, multiplier: Array, start: int, values: Array,
     out: Array,
-) -> None:
-    n = values.shape[1]
+) -> None:  # fmt: skip
+    n, p = values.shape[1], len(centre)
+    if len(values) == 1:
+        sums, whole = np.zeros(p), 0.0
+        for i in range(n):
+            own = values[0, i]
+            whole += own
+            for entry in range(indptr[start + i], indptr[start + i + 1]):
+                sums[indices[uint64(entry)]] += data[uint64(entry)] * own
+        for j in range(p):
+            out[0, j] = (sums[j] - centre[j] * whole) * multiplier[j]
+        out[0, p] = whole
+        return
     for lane in range(0, len(values), LANES):
-        packed, table = _to_lanes(values, lane, n), _table(len(centre))
+        packed, table = _to_lanes(values, lane, n), _table(p)
         for i in range(n):
             value = load(packed, i)
             for entry in range(indptr[start + i], indptr[start + i + 1]):
                 j = indices[uint64(entry)]
                 store(table, j, add_scaled(load(table, j), data[uint64(entry)], value))
-        _finish_correlation(table, _sum_lanes(packed, n), centre, multiplier, ZERO, len(centre), lane, out)
+        _finish_correlation(table, _sum_lanes(packed, n), centre, multiplier, ZERO, p, lane, out)

@@ -27,12 +27,6 @@ def add_multiple(target: Array, factor: float, source: Array) -> None:
         target[j] += factor * source[j]
 
 
-@kernel
-def add_multiples(targets: Array, factors: Array, sources: Array) -> None:
-    for lane in range(len(targets)):
-        add_multiple(targets[lane], factors[lane], sources[lane])
-
-
 @subroutine
 def add_product(gram: Array, step: Array, out: Array) -> None:
     """out += gram @ step, reading only the rows where `step` is not zero, four at a time."""

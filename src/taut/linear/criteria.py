@@ -22,7 +22,7 @@ from taut.penalties import Lasso, NoPenalty, Ridge
 from taut.penalties.reweighted import Reweighted
 from taut.selection import Curve, Metric
 from taut.solver.leave_one_out import is_redundant
-from taut.solver.narrow import LARGEST_MATRIX, narrowed
+from taut.solver.narrow import LARGEST_MATRIX
 from taut.solver.problem import embed
 from taut.support.errors import unknown
 from taut.support.summary import Summary, spread
@@ -165,7 +165,7 @@ def _evidence(path: Path) -> Array:
         raise ValueError(f"evidence needs a full likelihood, which {path.family.name} lacks. Use gcv or loo.")
     objective = fits.loss + solver.penalty.take(fits.coordinates).value(fits.alphas, fits.coef)
     if solver.spectrum is not None:
-        occam = np.log1p(solver.spectrum.values / fits.alphas[:, None]).sum(axis=1)
+        occam = np.log1p(solver.spectrum.values / fits.alphas[:, None]).sum(axis=1) * solver.problem.n_outputs
     else:
         occam = _log_determinants(path)
     if not path.family.is_quadratic:
@@ -177,7 +177,7 @@ def _evidence(path: Path) -> Array:
 
 def _log_determinants(path: Path) -> Array:
     """Of the posterior's precision over the prior's, by Laplace's approximation."""
-    solver, fits = narrowed(path.fitter.solver, path.fits)
+    solver, fits = path.fitter.solver.narrowed(path.fits)
     problem, allowed = solver.problem, solver.allowed
     require_room(len(allowed), "evidence")
     prior = (solver.penalty.factor * solver.penalty.unit**2)[allowed]

@@ -19,6 +19,7 @@ from taut.penalties import ElasticNet, Lasso, Penalty, RelaxedLasso, resolve_pen
 from taut.selection import Curve, Fold, Metric, Score, resolve_metric
 from taut.solver.path import SATURATED
 from taut.solver.problem import Fits
+from taut.solver.relaxed import blends
 from taut.support.progress import task
 from taut.support.summary import Summary
 from taut.support.types import Array
@@ -157,7 +158,7 @@ class _Search:
         settings = replace(self.settings, penalty=Lasso() if shares else candidates[0])
 
         def variants(fitter: Fitter, fits: Fits) -> list[Fits]:
-            found = fitter.blends(fits, shares) if shares else [fits]
+            found = blends(fitter.solver, fits, shares) if shares else [fits]
             self.certificates.append(np.array([fits.alphas, found[-1].kkt]))
             return found
 

@@ -17,9 +17,9 @@ from taut.penalties import Penalty, RelaxedLasso
 from taut.penalties.penalty import Shape
 from taut.penalties.reweighted import Reweighted
 from taut.penalties.scaled import ScaledPenalty
-from taut.solver.newton import Newton
 from taut.solver.path import PathSolver
-from taut.solver.problem import LARGEST_GRAM, Fits, embed
+from taut.solver.problem import LARGEST_GRAM, Fits
+from taut.solver.relaxed import blends
 from taut.solver.training import Training
 from taut.solver.unpenalized import NoFiniteFit
 from taut.support.errors import ConvergenceWarning
@@ -62,7 +62,7 @@ class Fitter:
         fits: Fits = self.solver.solve(alphas, start, may_stop, advance)
         penalty = self.settings.penalty
         if isinstance(penalty, RelaxedLasso):
-            return self.blends(fits, [penalty.share])[0]
+            return blends(self.solver, fits, [penalty.share])[0]
         return fits
 
     def _reweighted(self, penalty: ScaledPenalty, options: Reweighted) -> ScaledPenalty:
@@ -91,34 +91,7 @@ class Fitter:
                     raise
         # The default is the best ridge for a signal as strong as the noise.
         fits = fits or solver.solve(np.array([alpha or solver.target.curvature * per_row]))
-        return embed(fits.coef, fits.coordinates, np.arange(problem.n_coordinates))[0]
-
-    def blends(self, lasso: Fits, shares: list[float]) -> list[Fits]:
-        """The relaxed lasso for each share of `lasso`. Its certificate is the worse of its two fits'."""
-        if min(shares) == 1:
-            return [lasso] * len(shares)
-        problem, penalty = self.training.problem, self.solver.penalty.take(lasso.coordinates)
-        newton, zero = Newton(problem, self.solver.target), np.zeros(1)
-        refits, kkt, before = np.zeros_like(lasso.coef), lasso.kkt.copy(), None
-        for lane, coef in enumerate(lasso.coef):
-            used = np.flatnonzero((coef != 0) | (penalty.factor == 0))
-            if len(used) and not (before is not None and np.array_equal(used, before)):
-                free = penalty.take(used).without_penalty(np.ones(len(used), bool))
-                newton.focus(lasso.coordinates[used], free)
-                refit, evaluation = newton.alone(zero, coef[used])
-                assert evaluation is not None
-                error, before = (
-                    free.residual(zero, newton.target.floor, refit, evaluation.gradient)[1][0],
-                    used,
-                )
-            if len(used):
-                refits[lane, used], kkt[lane] = refit[0], max(kkt[lane], error)
-        mixes = [share * lasso.coef + (1 - share) * refits for share in shares]
-        losses = [problem.loss(lasso.coordinates, coef) for coef in mixes]
-        problem.release()
-        return [
-            lasso._replace(coef=coef, kkt=kkt, loss=loss) for coef, loss in zip(mixes, losses, strict=True)
-        ]
+        return fits.everywhere(problem)[0]
 
 
 @contextmanager

@@ -15,7 +15,6 @@ from taut.linear.scoring import predictions_of, score_rows
 from taut.linear.validation import is_deviance
 from taut.selection import Metric, Predictions, resolve_metric
 from taut.solver.leave_one_out import exact_for_ridge, in_use, one_newton_step
-from taut.solver.narrow import narrowed
 from taut.solver.path import PathSolver
 from taut.solver.problem import Fits
 from taut.solver.rows import RowProblem
@@ -31,7 +30,7 @@ _MOST_REFITS = 300
 def leave_one_out(path: Path, metric: Any) -> tuple[Metric, Array, Array, Array]:
     """The metric, and each alpha's held-out value, that value's standard error and its training value."""
     data, metric = _checked(path), resolve_metric("deviance" if metric is None else metric)
-    solver, fits = narrowed(path.fitter.solver, path.fits)
+    solver, fits = path.fitter.solver.narrowed(path.fits)
     rows = solver.problem.rows()
     assert rows is not None
     lanes, scores = np.flatnonzero(~is_saturated(path)), np.full((2, len(path)), np.nan)

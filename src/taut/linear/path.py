@@ -87,14 +87,15 @@ class Path(Summarized):
     def df(self) -> Array:
         """Effective degrees of freedom, without the intercept."""
         from taut.solver.freedom import degrees_of_freedom
-        from taut.solver.narrow import narrowed
 
         if isinstance(self.family, Hinge):
             return self.n_nonzero.astype(float)
         with self.solving():
-            whole = self.fitter.solver, self.fits
+            solver, fits = self.fitter.solver, self.fits
             # The rows' inner products repay their cost over a path, or when there are few.
-            return degrees_of_freedom(*(narrowed(*whole) if len(self) > 1 or self.n_rows < 500 else whole))
+            if len(self) > 1 or self.n_rows < 500:
+                solver, fits = solver.narrowed(fits)
+            return degrees_of_freedom(solver, fits)
 
     @property
     def deviance_explained(self) -> Array:

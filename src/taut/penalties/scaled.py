@@ -56,6 +56,15 @@ class ScaledPenalty:
     def has_bounds(self) -> bool:
         return bool(self.lower.max() > -np.inf or self.upper.min() < np.inf)
 
+    @property
+    def is_ridge(self) -> bool:
+        return self.shape.kind == ELASTIC and self.shape.l2 == 1 and not self.has_bounds
+
+    @cached_property
+    def ridge_weights(self) -> Array:
+        """The ridge term's second derivative in each coordinate, at an alpha of 1."""
+        return self.shape.l2 * self.factor * self.unit**2
+
     @cached_property
     def blocks(self) -> Array:
         if self.group is None:

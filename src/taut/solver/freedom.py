@@ -3,10 +3,10 @@
 import numpy as np
 
 from taut.kernels.penalties import ELASTIC
+from taut.solver.conjugate import PenalizedHessian
 from taut.solver.path import PathSolver
 from taut.solver.problem import Fits
 from taut.solver.quadratic import penalized_hessian
-from taut.solver.truncated import PenalizedHessian, conjugate_gradients
 from taut.support.threads import stop_if_cancelled
 from taut.support.types import Array
 
@@ -20,7 +20,7 @@ def degrees_of_freedom(solver: PathSolver, fits: Fits) -> Array:
     is_slope = fits.coordinates < problem.intercepts[0]
     n_intercepts = np.count_nonzero(solver.allowed >= problem.intercepts[0])
     if solver.spectrum is not None:
-        return solver.spectrum.df(fits.alphas) - n_intercepts
+        return solver.spectrum.df(fits.alphas) * problem.n_outputs - n_intercepts
     moving = penalty.movable(fits.coef, np.zeros_like(fits.coef)) & ((fits.coef != 0) | ~is_slope)
     counts = np.count_nonzero(moving & is_slope, axis=1).astype(float)
     shape = penalty.shape
@@ -57,8 +57,4 @@ def _trace(solver: PathSolver, alpha: Array, coordinates: Array, coef: Array) ->
     system = PenalizedHessian(
         curvature, coordinates, penalty, alpha, coef[None], curvature.diagonal(coordinates)
     )
-    right, precondition = curvature.times(coordinates, probes), system.preconditioner()
-    solved = conjugate_gradients(
-        system.times, precondition, right, 1e-6 * np.vecdot(right, precondition(right))
-    )
-    return float(np.vecdot(probes, solved).mean())
+    return float(np.vecdot(probes, system.solve(curvature.times(coordinates, probes), 1e-3)[0]).mean())

@@ -15,17 +15,22 @@ def extrapolation(known: Array, wanted: Array) -> Array:
     It is a parabola in the square root of alpha: a path is linear in alpha for least squares, and in its
     logarithm where classes nearly separate.
     """
-    weights, roots = np.zeros((len(wanted), len(known))), np.sqrt(known).tolist()
-    last = len(roots) - 1
-    nodes = {0, len(roots) // 2 if last > 3 else 0, last} if roots[0] < math.inf else {last}
-    for line, root in zip(weights, np.sqrt(wanted).tolist(), strict=True):
-        if root in roots:
-            line[roots.index(root)] = 1.0
-            continue
-        root = max(root, 3 * roots[last] - 2 * roots[0])  # farther would amplify noise
-        for node in nodes:
-            line[node] = math.prod((root - roots[k]) / (roots[node] - roots[k]) for k in nodes if k != node)
+    weights, roots, last = np.zeros((len(wanted), len(known))), np.sqrt(known), len(known) - 1
+    nodes = {0, len(known) // 2 if last > 3 else 0, last} if known[0] < np.inf else {last}
+    at = np.maximum(np.sqrt(wanted), 3 * roots[last] - 2 * roots[0])  # farther would amplify noise
+    for node in nodes:
+        weights[:, node] = math.prod((at - roots[k]) / (roots[node] - roots[k]) for k in nodes if k != node)
+    if wanted[0] >= known[last]:
+        is_same = wanted[:, None] == known
+        weights = np.where(is_same.any(axis=1, keepdims=True), is_same, weights)
     return weights
+
+
+class Anchors(NamedTuple):
+    """Where each lane's quadratic model is pinned, and its gradient there. One anchor may serve all lanes."""
+
+    coef: Array
+    gradient: Array
 
 
 class Guides(NamedTuple):
@@ -48,13 +53,13 @@ class Guides(NamedTuple):
             np.concatenate([self.gradient[earlier], new.gradient]),
         )
 
-    def anchors(self, alphas: Array | None, coordinates: Array) -> tuple[Array, Array]:
+    def anchors(self, alphas: Array | None, coordinates: Array) -> Anchors:
         """Coefficients and gradients, guessed for each of `alphas`; for `None`, the last lane's."""
         coef, gradient = self.coef[-1:], self.gradient[-1:].take(coordinates, axis=1)
         if alphas is not None:
             weights = extrapolation(self.alphas, alphas)
             coef, gradient = weights @ self.coef, weights @ self.gradient.take(coordinates, axis=1)
-        return embed(coef, self.coordinates, coordinates), gradient
+        return Anchors(embed(coef, self.coordinates, coordinates), gradient)
 
     def predicted_gradient(self, alpha: float) -> Array:
         """Between changes of the active set, a least-squares gradient is linear in alpha."""

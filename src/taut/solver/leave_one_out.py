@@ -29,11 +29,12 @@ _LEAST_SLACK = 0.25  # of the median row's, below which one Newton step is not t
 def exact_for_ridge(spectrum: Spectrum, rows: RowProblem, alphas: Array) -> Array:
     """The residual over 1 - leverage, each as its unpenalized value plus what shrinking adds."""
     values, weights, roots = spectrum.values, rows.weights, np.sqrt(rows.weights)
-    free, is_dual = spectrum.coordinates[spectrum.free], spectrum.dual is not None
+    free, is_dual = spectrum.columns[spectrum.free], spectrum.dual is not None
     loadings = spectrum.projections if is_dual else spectrum.projections / np.sqrt(values)
-    directions = None if is_dual else _unit_directions(spectrum, rows.n_coordinates)
+    directions = None if is_dual else _unit_directions(spectrum, rows.n_columns + 1)
     alphas = np.where(alphas > 0, alphas, 1e-13 * values.min(initial=1.0))  # the least-norm fit is the limit
-    eta = np.empty((len(alphas), len(weights)))
+    target = np.atleast_2d(rows.target)
+    eta = np.empty((len(alphas), *target.shape))
 
     def fill(some: slice) -> None:
         if directions is None:
@@ -42,24 +43,27 @@ def exact_for_ridge(spectrum: Spectrum, rows: RowProblem, alphas: Array) -> Arra
             basis = rows.design.predict(directions, some)
             basis *= roots[some]
         own, squares = rows.design.tile(some, roots[some], free), np.square(basis)
-        residual = roots[some] * rows.target[some] - own @ spectrum.free_base - loadings @ basis
+        residual = roots[some] * target[:, some] - spectrum.free_base @ own.T - loadings @ basis
         slack = 1 - np.vecdot(own @ spectrum.free_inverse, own) - squares.sum(axis=0)
         residual, slack = (part * (slack > _NO_SLACK) for part in (residual, slack))
-        added = _shrunk_away(values, alphas, weights[some], basis * loadings[:, None], squares)
+        leverage, *fitted = _shrunk_away(
+            values, alphas, weights[some], squares, *(basis * loadings[..., None])
+        )
         is_alone = slack + squares.sum(axis=0) < _NO_SLACK  # a free column fits this row and no other
-        errors = (residual + added[0]) / ((slack + added[1]) * np.where(is_alone, np.nan, roots[some]))
-        eta[:, some] = rows.target[some] - errors
+        divisor = (slack + leverage) * np.where(is_alone, np.nan, roots[some])
+        for output, added in enumerate(fitted):
+            eta[:, output, some] = target[output, some] - (residual[output] + added) / divisor
 
-    _each_block(rows.design, max(len(values), len(alphas)), fill)
-    return eta
+    _each_block(rows.design, max(len(values), len(alphas)) * len(target), fill)
+    return eta.reshape(len(alphas), *rows.target.shape)
 
 
-def _unit_directions(spectrum: Spectrum, n_coordinates: int) -> Array:
+def _unit_directions(spectrum: Spectrum, width: int) -> Array:
     """Coefficient vectors whose predictors are the orthonormal eigenvectors of the hat matrix."""
     slopes = (spectrum.vectors * spectrum.scale[:, None] / np.sqrt(spectrum.values)).T
-    directions = np.zeros((len(slopes), n_coordinates))
-    directions[:, spectrum.coordinates[spectrum.shrunk]] = slopes
-    directions[:, spectrum.coordinates[spectrum.free]] = -slopes @ spectrum.free_slope.T
+    directions = np.zeros((len(slopes), width))
+    directions[:, spectrum.columns[spectrum.shrunk]] = slopes
+    directions[:, spectrum.columns[spectrum.free]] = -slopes @ spectrum.free_slope.T
     return directions
 
 

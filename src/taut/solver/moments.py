@@ -7,7 +7,8 @@ import numpy as np
 
 from taut.designs import Design
 from taut.families import Family
-from taut.solver.problem import Costs, Curvature, Evaluation, Problem
+from taut.kernels.dense import scattered
+from taut.solver.problem import Costs, Curvature, Evaluation, Problem, by_column, by_output
 from taut.solver.rows import RowProblem
 from taut.support.types import Array
 
@@ -117,11 +118,8 @@ class MomentProblem(Problem, Curvature):
 
     def _times_everywhere(self, coordinates: Array, coef: Array) -> Array:
         if len(coordinates) < self.n_coordinates:
-            coef, sparse = np.zeros((len(coef), self.n_coordinates)), coef
-            coef[:, coordinates] = sparse
-        if self.n_outputs == 1:
-            return coef @ self._gram
-        return (self._gram @ coef.reshape(len(coef), -1, self.n_outputs)).reshape(coef.shape)
+            coef = scattered(coef, coordinates, self.n_coordinates)
+        return by_column(by_output(coef, self.n_outputs) @ self._gram, self.n_outputs)
 
     def evaluate(
         self, coordinates: Array, coef: Array, *, everywhere: bool = False, loss: bool = False

@@ -6,44 +6,61 @@ import numpy as np
 
 from taut.designs import as_design
 from taut.kernels.penalties import FACTOR
-from taut.penalties.penalty import Shape
 from taut.penalties.scaled import ScaledPenalty
-from taut.solver.path import PathSolver
-from taut.solver.problem import Fits, embed
+from taut.solver.problem import Fits, Problem, by_column, by_output
 from taut.solver.rows import RowProblem
+from taut.support.types import Array
 
 LARGEST_MATRIX = 2000  # coefficients, where each alpha needs a factorization of its own
+_PRODUCTS = 100  # with X, that a block of alphas takes on the wide problem
 
 
-def narrowed(solver: PathSolver, fits: Fits) -> tuple[PathSolver, Fits]:
-    """The same predictors and penalties on about as many columns as rows; unchanged where that is no gain."""
-    wide, penalty, outputs = solver.problem, solver.penalty, solver.problem.n_outputs
-    factor, unit = penalty.factor[::outputs], penalty.unit[::outputs]
-    is_shrunk, free = (factor > 0) & (factor < np.inf), np.flatnonzero(factor[:-1] == 0)
-    if (
-        not isinstance(wide, RowProblem)
-        or penalty.shape != Shape(l2=1.0)
-        or penalty.has_bounds
-        or solver.spectrum is not None
-        or wide.design.n_rows >= min(is_shrunk.sum(), LARGEST_MATRIX)
-    ):
-        return solver, fits
-    design, everywhere = wide.design, np.arange(wide.n_coordinates)
-    values, vectors = np.linalg.eigh(design.row_gram(np.where(is_shrunk, 1 / (factor**0.5 * unit), 0.0)[:-1]))
-    kept = values > 1e-14 * values[-1]
-    sizes, vectors = np.sqrt(values[kept]), vectors[:, kept]
-    columns = [vectors * sizes]
-    if len(free):
-        columns.append(design.tile(slice(0, design.n_rows), np.ones(design.n_rows), free))
-    narrow = copy(wide)
-    narrow.release()
-    narrow.design = as_design(np.hstack(columns))
-    narrow.n_columns = narrow.design.n_columns
-    ridge = ScaledPenalty.plain(penalty.shape, narrow.n_coordinates)
-    ridge.table[FACTOR, len(sizes) * outputs :] = np.append(factor[free], factor[-1]).repeat(outputs)
-    coef = embed(fits.coef, fits.coordinates, everywhere).reshape(len(fits.coef), -1, outputs).swapaxes(1, 2)
-    shrunk = design.predict(np.ascontiguousarray(coef * is_shrunk).reshape(-1, len(factor))) @ vectors / sizes
-    coef = np.concatenate([shrunk.reshape(len(coef), outputs, -1), coef[..., [*free, -1]]], axis=2)
-    twin = PathSolver(narrow, ridge, solver.target.tol)
-    coef = coef.swapaxes(1, 2).reshape(len(coef), -1).take(twin.allowed, axis=1)
-    return twin, fits._replace(coordinates=twin.allowed, coef=coef)
+class Narrowing:
+    """The same predictors and penalties, on the principal components of the penalized columns."""
+
+    def __init__(self, wide: RowProblem, penalty: ScaledPenalty) -> None:
+        self.wide, design, outputs = wide, wide.design, wide.n_outputs
+        factor, unit = penalty.factor[::outputs], penalty.unit[::outputs]
+        self.scale = 1 / (np.sqrt(np.where(factor > 0, factor, np.inf)) * unit)  # 0 unless penalized
+        self.free = np.append(np.flatnonzero(factor[:-1] == 0), wide.n_columns)  # with the intercept's place
+        # A column's gradient is about a component's over its scale; a little less leaves a margin.
+        self.least_scale = min(self.scale[self.scale > 0].min(), 1.0) / 2
+        values, vectors = np.linalg.eigh(design.row_gram(self.scale[:-1]))
+        kept = values > 1e-14 * values[-1]
+        self.sizes, self.vectors = np.sqrt(values[kept]), vectors[:, kept]
+        free = design.tile(slice(0, design.n_rows), np.ones(design.n_rows), self.free)[:, :-1]
+        self.problem = copy(wide)
+        self.problem.release()
+        self.problem.design = as_design(np.hstack([self.vectors * self.sizes, free]))
+        self.problem.n_columns = self.problem.design.n_columns
+        self.penalty = ScaledPenalty.plain(penalty.shape, self.problem.n_coordinates)
+        self.penalty.table[FACTOR, len(self.sizes) * outputs :] = factor[self.free].repeat(outputs)
+
+    @staticmethod
+    def applies(problem: Problem, penalty: ScaledPenalty) -> bool:
+        shrunk = np.count_nonzero((penalty.factor > 0) & (penalty.factor < np.inf)) // problem.n_outputs
+        is_wide = isinstance(problem, RowProblem) and problem.design.n_rows < min(shrunk, LARGEST_MATRIX)
+        return is_wide and penalty.is_ridge
+
+    @classmethod
+    def repays(cls, problem: Problem, penalty: ScaledPenalty, n_alphas: int) -> bool:
+        """Whether it is the quicker way to solve that many alphas."""
+        if not (isinstance(problem, RowProblem) and cls.applies(problem, penalty)):
+            return False
+        n, entries = problem.design.n_rows, problem.design.entries
+        saved = -(-n_alphas * problem.n_outputs // 8) * _PRODUCTS * (entries - 2 * n**2)
+        return saved > entries * n / 16 + n**3  # in multiplications by a lane vector
+
+    def to_narrow(self, fits: Fits, coordinates: Array) -> Fits:
+        wide = by_output(fits.everywhere(self.wide), self.wide.n_outputs)
+        shrunk = self.wide.design.predict(wide * (self.scale > 0)) @ self.vectors / self.sizes
+        coef = by_column(np.hstack([shrunk, wide[:, self.free]]), self.wide.n_outputs)
+        return fits._replace(coordinates=coordinates, coef=coef.take(coordinates, axis=1))
+
+    def to_wide(self, fits: Fits, coordinates: Array) -> Array:
+        narrow, count = by_output(fits.everywhere(self.problem), self.wide.n_outputs), len(self.sizes)
+        wide = self.wide.design.correlate((narrow[:, :count] / self.sizes) @ self.vectors.T)
+        wide *= self.scale**2
+        wide[:, self.free] = narrow[:, count:]
+        coef = by_column(wide, self.wide.n_outputs)
+        return coef if coef.shape[1] == len(coordinates) else coef.take(coordinates, axis=1)

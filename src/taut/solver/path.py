@@ -8,8 +8,9 @@ import numpy as np
 from taut.kernels.penalties import POWER
 from taut.penalties.scaled import ScaledPenalty
 from taut.solver.guides import Guides
-from taut.solver.newton import Solved, Target
-from taut.solver.problem import Fits, Problem, embed
+from taut.solver.narrow import Narrowing
+from taut.solver.problem import Fits, Problem, Solved, Target, embed
+from taut.solver.rows import RowProblem
 from taut.solver.spectrum import Spectrum
 from taut.solver.unpenalized import fit_unpenalized
 from taut.solver.walk import Walk
@@ -127,7 +128,7 @@ class PathSolver:
         parts = [self._null_at(alphas[:n_null])] if n_null else []
         try:
             if len(middle):
-                parts += self._closed_form(middle) or self._walk(middle, start, may_stop, advance)
+                parts += self._by_rotation(middle, may_stop) or self._walk(middle, start, may_stop, advance)
             if n_null + len(middle) < len(alphas):
                 parts.append(self.unpenalized())
         finally:
@@ -147,15 +148,36 @@ class PathSolver:
         assert evaluation is not None and evaluation.loss is not None  # noqa: PT018
         return self._certified(np.zeros(1), self.allowed, coef, evaluation.gradient, evaluation.loss)
 
-    def _closed_form(self, alphas: Array) -> list[Fits]:
-        """Ridge solutions; none if the closed form does not apply, or is too ill-conditioned to pass."""
-        if self.spectrum is None:
+    def _by_rotation(self, alphas: Array, may_stop: bool) -> list[Fits]:
+        """Ridge solutions from an eigendecomposition; none where that is slow, or too inexact to pass."""
+        problem = self.problem
+        if self.spectrum is not None:
+            coef = self.spectrum.coef(alphas)
+        elif Narrowing.repays(problem, self.penalty, len(alphas)):
+            narrowing, twin = self._narrow
+            fits = twin.solve(alphas, may_stop=may_stop)
+            alphas, coef = fits.alphas, narrowing.to_wide(fits, self.allowed)
+        else:
             return []
-        coef = self.spectrum.coef(alphas)
-        gradient, loss = self.problem.evaluate(self.allowed, coef, loss=True)
+        gradient, loss = problem.evaluate(self.allowed, coef, loss=True)
         assert loss is not None
         fits = self._certified(alphas, self.allowed, coef, gradient, loss)
         return [fits] if fits.kkt.max() <= self.target.tol else []
+
+    @cached_property
+    def _narrow(self) -> "tuple[Narrowing, PathSolver]":
+        assert isinstance(self.problem, RowProblem)
+        narrowing = Narrowing(self.problem, self.penalty)
+        twin = PathSolver(narrowing.problem, narrowing.penalty, self.target.tol)
+        twin.target = self.target._replace(floor=self.target.floor * narrowing.least_scale)
+        return narrowing, twin
+
+    def narrowed(self, fits: Fits) -> "tuple[PathSolver, Fits]":
+        """The same fits on about as many columns as rows; unchanged where that is no gain."""
+        if self.spectrum is not None or not Narrowing.applies(self.problem, self.penalty):
+            return self, fits
+        narrowing, twin = self._narrow
+        return twin, narrowing.to_narrow(fits, twin.allowed)
 
     def _walk(
         self, alphas: Array, start: Fits | None, may_stop: bool, advance: Callable[[float], None] | None

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from taut.families import Family
+from taut.kernels.dense import scattered
 from taut.support.types import Array
 
 if TYPE_CHECKING:
@@ -23,6 +24,21 @@ LARGEST_GRAM = 4500  # coordinates; past this the solver uses only products with
 class Evaluation(NamedTuple):
     gradient: Array
     loss: Array | None
+
+
+class Target(NamedTuple):
+    """When to stop: a certificate of `tol`, with `floor` as its least divisor."""
+
+    tol: float
+    floor: float
+    curvature: float  # the loss's, along a standardized column at the null model
+
+
+class Solved(NamedTuple):
+    """The first lanes of a block, and their last evaluation if there was one."""
+
+    coef: Array
+    evaluation: Evaluation | None  # on the working set, or everywhere
 
 
 class Costs(NamedTuple):
@@ -114,6 +130,10 @@ class Fits(NamedTuple):
     def pick(self, lanes: slice | Array) -> "Fits":
         return Fits(self.alphas[lanes], self.coordinates, self.coef[lanes], self.kkt[lanes], self.loss[lanes])
 
+    def everywhere(self, problem: Problem) -> Array:
+        """`coef` on all of the problem's coordinates."""
+        return scattered(self.coef, self.coordinates, problem.n_coordinates)
+
     @classmethod
     def join(cls, parts: "list[Fits]") -> "Fits":
         if len(parts) == 1:
@@ -149,6 +169,20 @@ def embed(coef: Array, coordinates: Array, into: Array) -> Array:
     if coordinates is into:
         return coef.copy()
     found, at = locate(coordinates, into)
-    out = np.zeros((len(coef), len(into)))
-    out[:, at] = coef if len(at) == len(found) else coef[:, found]
-    return out
+    return scattered(coef if len(at) == len(found) else coef.compress(found, axis=1), at, len(into))
+
+
+def by_output(coef: Array, n_outputs: int) -> Array:
+    """Lanes on whole columns, as a vector over those columns for each lane and output."""
+    if n_outputs == 1:
+        return coef
+    turned = coef.reshape(len(coef), -1, n_outputs).swapaxes(1, 2)
+    return np.ascontiguousarray(turned).reshape(len(coef) * n_outputs, -1)
+
+
+def by_column(vectors: Array, n_outputs: int) -> Array:
+    """The inverse of `by_output`."""
+    if n_outputs == 1:
+        return vectors
+    turned = vectors.reshape(len(vectors) // n_outputs, n_outputs, -1).swapaxes(1, 2)
+    return np.ascontiguousarray(turned).reshape(len(turned), -1)

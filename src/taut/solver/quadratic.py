@@ -4,10 +4,11 @@ import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 from taut.kernels import active_set
-from taut.kernels.active_set import DAMPING, SIZE
+from taut.kernels.active_set import DAMPING, FACTORED_ALPHA, SIZE
 from taut.kernels.cholesky import new_scalars
 from taut.kernels.penalties import POWER
 from taut.penalties.scaled import ScaledPenalty
+from taut.solver.guides import Anchors
 from taut.solver.problem import locate
 from taut.support.memory import recyclable
 from taut.support.threads import stop_if_cancelled
@@ -24,19 +25,14 @@ class Quadratic:
         self.coordinates, self.gram, self.penalty, self.floor = coordinates, gram, penalty, floor
 
     def minimize(
-        self,
-        alphas: Array,
-        slack: Array,
-        anchor: Array,
-        anchor_gradient: Array,
-        coef: Array,
-        chained: bool = False,
-        verify: bool = True,
-    ) -> None:
-        """Solve each lane, whose quadratic has `anchor_gradient` at `anchor`, to a certificate of `slack`.
+        self, alphas: Array, slack: Array, anchors: Anchors, coef: Array,
+        chained: bool = False, verify: bool = True, ridge: float | None = None,
+    ) -> None:  # fmt: skip
+        """Solve each lane to a certificate of `slack`.
 
         `coef` holds feasible starts and receives the answers. A `chained` lane starts from the one before.
-        A single anchor serves all lanes. Without `verify`, a lane may stop one check short.
+        Without `verify`, a lane may stop one check short. A caller that iterates may let all lanes take the
+        curvature of their ridge term from the alpha `ridge`, so that one factor serves them.
         """
         raise NotImplementedError
 
@@ -66,24 +62,24 @@ class _ActiveSet(Quadratic):
         self.state[:], self.state[SIZE] = earlier.state, size
 
     def minimize(
-        self,
-        alphas: Array,
-        slack: Array,
-        anchor: Array,
-        anchor_gradient: Array,
-        coef: Array,
-        chained: bool = False,
-        verify: bool = True,
-    ) -> None:
+        self, alphas: Array, slack: Array, anchors: Anchors, coef: Array,
+        chained: bool = False, verify: bool = True, ridge: float | None = None,
+    ) -> None:  # fmt: skip
         if len(self.factor) < len(self.order):  # with room to spare, so that the next working set can keep it
             room, size = len(self.order) + min(len(self.order) // 3, 200), int(self.state[SIZE])
             self.factor, before = recyclable((room, room)), self.factor
             self.factor[:size, :size] = before[:size, :size]
+        (anchor, anchor_gradient), penalty, ridges = anchors, self.penalty, alphas
+        if ridge is not None and len(anchor) == len(alphas):  # each ridge's slope stays right at the anchor
+            ridges = np.full(len(alphas), ridge)
+            anchor_gradient = anchor_gradient + (alphas - ridge)[:, None] * penalty.ridge_weights * anchor
+            if self.state[FACTORED_ALPHA] != ridge:
+                self.state[SIZE], self.state[FACTORED_ALPHA] = 0, ridge
         if not chained and len(coef) > 3 and len(self.order) > 200:  # one read of the matrix serves all lanes
             anchor, anchor_gradient = coef.copy(), anchor_gradient + (coef - anchor) @ self.gram
         active_set.minimize(
-            self.gram, self.penalty.numbers, self.penalty.table, alphas, self.floor, slack,
-            anchor, anchor_gradient, coef, chained, verify or self.penalty.shape.l2 > 0,
+            self.gram, penalty.numbers, penalty.table, alphas, ridges, self.floor, slack,
+            anchor, anchor_gradient, coef, chained, verify or (penalty.shape.l2 > 0 and ridges is alphas),
             self.order, self.scalars, self.factor, self.state, self.work,
         )  # fmt: skip
 
@@ -92,15 +88,10 @@ class _Descent(Quadratic):
     """Coordinate descent, and Newton steps on the support where that is slow, for any penalty."""
 
     def minimize(
-        self,
-        alphas: Array,
-        slack: Array,
-        anchor: Array,
-        anchor_gradient: Array,
-        coef: Array,
-        chained: bool = False,
-        verify: bool = True,
-    ) -> None:
+        self, alphas: Array, slack: Array, anchors: Anchors, coef: Array,
+        chained: bool = False, verify: bool = True, ridge: float | None = None,
+    ) -> None:  # fmt: skip
+        anchor, anchor_gradient = anchors
         for lane, b in enumerate(coef):
             own = min(lane, len(anchor) - 1)
             if chained and lane:

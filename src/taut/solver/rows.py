@@ -8,11 +8,13 @@ import numpy as np
 from taut.designs import Design
 from taut.families import Family
 from taut.families.family import Hessian
-from taut.solver.problem import Costs, Curvature, Evaluation, Problem
+from taut.kernels.dense import scattered
+from taut.solver.problem import Costs, Curvature, Evaluation, Problem, by_column
 from taut.support.types import Array
 
 _BLOCK_PREDICTIONS = 40_000  # a block of rows keeps its predictors in the core's own cache
 _SMALL_BYTES = 1 << 22
+_ROWS_EACH = 4  # for each coordinate; with fewer, how a loss couples its rows matters to its Hessian
 _LOSS_COST = 30  # of one row's loss for a lane vector, in multiplications by one
 
 
@@ -40,9 +42,7 @@ class _Part:
         """One coefficient vector of the design for each lane and output."""
         if self.places is None:
             return np.ascontiguousarray(coef)
-        vectors = np.zeros((len(coef), self.n_outputs * self.width))
-        vectors[:, self.places] = coef
-        return vectors.reshape(-1, self.width)
+        return scattered(coef, self.places, self.n_outputs * self.width).reshape(-1, self.width)
 
     def gather(self, vectors: Array) -> Array:
         if self.places is None:
@@ -142,12 +142,7 @@ class RowProblem(Problem):
             )
 
         gradient = self._sweep(design, len(vectors), of_block)
-        if not everywhere:
-            gradient = part.gather(gradient)
-        elif self.n_outputs > 1:
-            gradient = (
-                gradient.reshape(len(coef), self.n_outputs, -1).transpose(0, 2, 1).reshape(len(coef), -1)
-            )
+        gradient = by_column(gradient, self.n_outputs) if everywhere else part.gather(gradient)
         losses.sort(key=lambda block: block[0])  # threads finish in any order
         return Evaluation(gradient, np.add.reduce([value for _, value in losses]) if loss else None)
 
@@ -199,16 +194,19 @@ class RowCurvature(Curvature):
         return part.design.gram(self.hessian.diagonal[0], left, right, rough)
 
     def _coupled_gram(self, part: _Part, some: Array | None, rough: bool) -> Array:
-        size = len(part.column)
-        lines = np.arange(size) if some is None else some
-        if rough:  # the diagonal's Gram matrix, made blind to a shift of the predictor as the loss is
-            sums = part.design.correlate(self.hessian.diagonal[:1])[0]
+        design, size = part.design, len(part.column)
+        lines, n = np.arange(size) if some is None else some, design.n_rows
+        if (
+            rough and n > _ROWS_EACH * size
+        ):  # the diagonal's, made blind to a shift of the predictor as the loss is
+            sums = design.correlate(self.hessian.diagonal[:1])[0]
             means = sums[part.column] / np.sqrt(sums[-1])
             return self._diagonal_gram(part, some, rough) - np.outer(means[lines], means)
-        eights = (lines[start : start + 8, None] for start in range(0, len(lines), 8))
-        return np.concatenate(
-            [self.times(part.coordinates, 1.0 * (eight == np.arange(size))) for eight in eights]
-        )
+        step, blocks = max(_BLOCK_PREDICTIONS // n, 8), []
+        for start in range(0, len(lines), step):
+            columns = design.tile(slice(0, n), np.ones(n), part.column[lines[start : start + step]])
+            blocks.append(design.correlate(self.hessian.times(np.ascontiguousarray(columns.T), slice(0, n))))
+        return part.gather(np.concatenate(blocks))
 
     def times(self, coordinates: Array, directions: Array) -> Array:
         problem, part = self.problem, self.problem.part(coordinates)

@@ -4,10 +4,11 @@ import numpy as np
 
 from taut.penalties.penalty import Shape
 from taut.penalties.scaled import ScaledPenalty
-from taut.solver.newton import Newton, Solved, Target
-from taut.solver.problem import LARGEST_GRAM, Problem
+from taut.solver.newton import solve_alone
+from taut.solver.problem import LARGEST_GRAM, Problem, Solved, Target
 from taut.solver.rows import RowProblem
 from taut.solver.spectrum import Spectrum
+from taut.solver.working import WorkingSet
 from taut.support.threads import stop_if_cancelled
 from taut.support.types import Array
 
@@ -33,18 +34,15 @@ def fit_unpenalized(
     """Minimize the loss alone on `coordinates`, within the bounds of the whole problem's `penalty`."""
     own = penalty.take(coordinates).without_penalty(np.ones(len(coordinates), bool))
     metric = np.where(coordinates < problem.intercepts[0], own.unit, 0.0)
-    newton = Newton(problem, target)
-    newton.focus(coordinates, own)
-    small = len(coordinates) <= LARGEST_GRAM
-    newton.matrix_free = not small
+    working, small = WorkingSet(problem, target), len(coordinates) <= LARGEST_GRAM
+    working.focus(coordinates, own)
+    working.strategy = working.strategy._replace(matrix_free=not small)
     if problem.family.is_quadratic and not own.has_bounds:
         coef = _least_squares(problem, penalty, coordinates, metric, start)
-        if (
-            small
-        ):  # Newton's method could only trade digits of the coefficients for a rounding of the gradient
-            return Solved(coef[None], problem.evaluate(coordinates, coef[None], loss=True))
-        return newton.alone(np.zeros(1), coef)
-    solved = newton.alone(np.zeros(1), start)
+        if small:  # Newton's method could only trade digits of the coefficients for a gradient's rounding
+            return Solved(coef[None], working.evaluate(coef[None]))
+        return solve_alone(working, np.zeros(1), coef)
+    solved = solve_alone(working, np.zeros(1), start)
     if not metric.any():
         return solved
     rounding = 1e-13 * problem.loss(coordinates, start[None])[0]
@@ -67,7 +65,7 @@ def fit_unpenalized(
         _refuse_runaway(problem, coordinates, own, solved.coef[0], drift, rounding)
     if spanned.all() or own.has_bounds:
         return solved
-    return newton.alone(np.zeros(1), _least_norm(solved.coef[0], vectors[:, ~spanned], metric))
+    return solve_alone(working, np.zeros(1), _least_norm(solved.coef[0], vectors[:, ~spanned], metric))
 
 
 def _refuse_runaway(

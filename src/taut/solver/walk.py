@@ -7,8 +7,9 @@ import numpy as np
 from taut.kernels.dense import column_peaks
 from taut.penalties.scaled import ScaledPenalty
 from taut.solver.guides import Guides
-from taut.solver.newton import Newton, Solved, Target
-from taut.solver.problem import Fits, Problem, embed
+from taut.solver.newton import Newton, solve_alone
+from taut.solver.problem import Fits, Problem, Solved, Target, embed
+from taut.solver.working import WorkingSet
 from taut.support.types import Array
 
 _ADMIT, _KEEP = 0.94, 0.85  # shares of its threshold that a predicted gradient must reach
@@ -26,7 +27,8 @@ class Walk:
         self, problem: Problem, penalty: ScaledPenalty, allowed: Array, target: Target, start: Guides
     ) -> None:
         self.problem, self.penalty, self.target = problem, penalty, target
-        self.guides, self.newton = start, Newton(problem, target)
+        self.guides, self.working = start, WorkingSet(problem, target)
+        self.newton = Newton(self.working)
         self.solved = _Point(start.coordinates, start.coef[-1:])
         self.allowed = allowed
         self.is_whole = not penalty.gives_zeros or len(self.allowed) <= problem.whole_up_to
@@ -34,24 +36,23 @@ class Walk:
         self.missed = self.allowed[:0]  # violators that the last check found
         self.may_shrink = True
         if self.is_whole:
-            self.newton.focus(self.coordinates, penalty.take(self.coordinates))
+            self.working.focus(self.coordinates, penalty.take(self.coordinates))
 
     def advance(self, alphas: Array, tol: float) -> Fits:
         """Solve the first few of `alphas`; none, if the working set must grow first."""
         newton = self.newton
-        newton.target = self.target._replace(tol=tol)
+        self.working.target = self.target._replace(tol=tol)
         first = alphas[: newton.width(alphas)]
         if not self.is_whole:
             self._choose_working_set(first[-1])
-        is_exact = self.problem.family.is_quadratic and not newton.matrix_free  # wherever it is anchored
-        anchors = self.guides.anchors(None if is_exact else first, self.coordinates)
+        anchors = self.guides.anchors(None if newton.is_exact else first, self.coordinates)
         start = embed(self.solved.coef, self.solved.coordinates, self.coordinates)[0]
-        if not is_exact and len(first) == 1 and self.guides.alphas[-1] == first[0]:
-            start = anchors[0][0]  # its solution on a working set that proved too small
-        solved = newton.solve(first, *anchors, start)
+        if not newton.is_exact and len(first) == 1 and self.guides.alphas[-1] == first[0]:
+            start = anchors.coef[0]  # its solution on a working set that proved too small
+        solved = newton.solve(first, anchors, start)
         fits, gradient = self._certify(alphas[: len(solved.coef)], solved)
         if fits.kkt[0] > tol and self.problem.family.is_quadratic:  # refine, against rounding
-            fits, gradient = self._certify(alphas[:1], newton.alone(alphas[:1], fits.coef[0]))
+            fits, gradient = self._certify(alphas[:1], solve_alone(self.working, alphas[:1], fits.coef[0]))
         passed = len(fits.alphas) if self.is_whole else self._check_others(fits.alphas, gradient)
         if fits.kkt[1:passed].max(initial=0.0) > tol:
             passed = 1 + int(np.argmax(fits.kkt[1:passed] > tol))
@@ -82,7 +83,7 @@ class Walk:
         coordinates = np.flatnonzero(chosen)
         self.is_whole = len(coordinates) > 0.7 * len(self.allowed)
         self.coordinates = self.allowed if self.is_whole else coordinates
-        self.newton.focus(self.coordinates, penalty.take(self.coordinates))
+        self.working.focus(self.coordinates, penalty.take(self.coordinates))
 
     def _certify(self, alphas: Array, solved: Solved) -> tuple[Fits, Array]:
         """The lanes' certificates on the working set, and their gradients everywhere."""
@@ -96,7 +97,7 @@ class Walk:
             gradient, loss = self.problem.evaluate(self.coordinates, coef, everywhere=True, loss=True)
         assert loss is not None
         own = gradient if gradient.shape == coef.shape else gradient.take(self.coordinates, axis=1)
-        kkt = self.newton.penalty.residual(alphas, self.target.floor, coef, own)[1]
+        kkt = self.working.residual(alphas, coef, own)[1]
         return Fits(alphas, self.coordinates, coef, kkt, loss), gradient
 
     def _check_others(self, alphas: Array, gradient: Array) -> int:
