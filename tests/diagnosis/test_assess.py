@@ -221,3 +221,19 @@ def test_assess_path_does_not_import_scikit_learn():
 def test_bad_arguments_are_named(model, options, cause):
     with pytest.raises(ValueError, match=cause):
         taut.assess(model, *linear(0), **options)
+
+
+@pytest.mark.parametrize("model", [Ridge(), KNeighborsRegressor(10), taut.PenalizedRegressor()])
+@pytest.mark.parametrize("place", ["y", "X"])
+def test_one_gross_outlier_neither_hides_a_signal_nor_makes_one(model, place):
+    X, y = linear(0, 200, 8)
+    noise = np.random.default_rng(1).normal(size=200)
+    if place == "X":
+        X[17, 0] = 1e4
+    else:
+        y[17] = noise[17] = 1e4
+    found = taut.assess(model, X, y)
+    assert found.verdict == "about right"
+    assert found.error == pytest.approx(np.mean((y[found.rows] - found.predictions) ** 2))
+    assert ("row 17" in found.reason) == (found.error > 0.9 * found.baseline)
+    assert taut.assess(model, X, noise).verdict == "no signal"

@@ -238,3 +238,12 @@ def test_a_frame_loses_the_rows_without_a_target():
         net = NetRegressor(epochs=2).fit(FRAME, np.where(kept, Y, np.nan))
     np.testing.assert_array_equal(net.predict(FRAME), expected.predict(FRAME))
     np.testing.assert_array_equal(Y[net.validation_rows_], Y[kept][expected.validation_rows_])
+
+
+@pytest.mark.parametrize("kind", [NetClassifier, NetRegressor])
+def test_score_drops_the_rows_of_a_frame_that_have_no_target(kind):
+    rng = np.random.default_rng(0)
+    frame, weights = pl.DataFrame(rng.normal(size=(60, 3))), rng.uniform(1, 2, 60)
+    y = 1.0 * (frame["column_0"].to_numpy() > 0)
+    net, gappy = kind(epochs=2).fit(frame, y), np.r_[[np.nan] * 5, y[5:]]
+    assert net.score(frame, gappy, weights) == net.score(frame[5:], y[5:], weights[5:])

@@ -34,6 +34,8 @@ TREE_VALUES = {
 }
 ROUNDS = [1, 3, 4, 7]
 ALPHAS = [30.0, 1.0, 0.01]
+COSTS = [0.01, 1.0, 100.0]
+EXACT = {"solver": "newton-cholesky", "tol": 1e-10}
 CASES = [
     *((tree.DecisionTreeRegressor(), ONE, NUMBERS, *item) for item in TREE_VALUES.items()),
     *((tree.DecisionTreeClassifier(criterion="entropy"), ONE, THREE, *item) for item in TREE_VALUES.items()),
@@ -65,6 +67,19 @@ CASES = [
     (neighbors.KNeighborsRegressor(weights="distance"), X, NUMBERS, "n_neighbors", [20, 5, 1]),
     (svm.SVR(tol=1e-7), X + 1e4, NUMBERS, "C", [0.1, 1.0, 5.0]),
     (svm.SVR(kernel="poly", tol=1e-7), X, NUMBERS, "C", [0.1, 1.0]),
+    (svm.SVR(kernel="linear", epsilon=0.0, tol=1e-8), sparse.csr_array(COUNTS), NUMBERS, "C", [0.03, 1.0]),
+    (svm.SVR(tol=1e-8), X, NUMBERS, "epsilon", [50.0, 1.0, 0.1]),
+    (svm.SVR(tol=1e-8), X, NUMBERS, "gamma", [0.01, 1.0]),
+    (linear_model.LogisticRegression(**EXACT), X, TWO, "C", COSTS),
+    (linear_model.LogisticRegression(class_weight="balanced", **EXACT), X, THREE, "C", COSTS),
+    (linear_model.LogisticRegression(class_weight={0: 3}, fit_intercept=False, **EXACT), X, TWO, "C", COSTS),
+    (linear_model.LogisticRegression(), sparse.csr_array(COUNTS), THREE, "C", COSTS),
+    (linear_model.LogisticRegression(), X / 1000, TWO, "C", [1.0, 1e4, 1e8]),  # stops far from the optimum
+    (linear_model.PoissonRegressor(**EXACT), X, COUNTS[:, 0], "alpha", ALPHAS),
+    (linear_model.GammaRegressor(fit_intercept=False, **EXACT), X, np.exp(NUMBERS / 3), "alpha", ALPHAS),
+    (linear_model.TweedieRegressor(power=1.3, **EXACT), X, COUNTS[:, 0], "alpha", ALPHAS),
+    (linear_model.RidgeClassifier(), X, TWO, "alpha", ALPHAS),
+    (linear_model.RidgeClassifier(class_weight="balanced"), X, THREE, "alpha", ALPHAS),
     (linear_model.Ridge(), X, np.c_[NUMBERS, TWO], "alpha", ALPHAS),
     (linear_model.Lasso(tol=1e-12, positive=True), X, NUMBERS, "alpha", GAINS[:-1]),
     (linear_model.ElasticNet(tol=1e-12, fit_intercept=False), X, NUMBERS, "alpha", GAINS[:-1]),
@@ -72,7 +87,9 @@ CASES = [
 
 
 def squared_error(fitted, X, y, weights):
-    if is_classifier(fitted):
+    if isinstance(fitted, linear_model.RidgeClassifier):
+        misses = 1.0 * (fitted.predict(X) != y)[:, None]
+    elif is_classifier(fitted):
         misses = fitted.predict_proba(X) - (y[:, None] == fitted.classes_)
         misses = misses[:, 1:] if misses.shape[1] == 2 else misses
     else:
@@ -107,6 +124,7 @@ def test_curve_equals_refits(model, X, y, param, values, weighted):
         for train, test in FOLDS
     ])  # fmt: skip
     approximate = isinstance(model, svm.SVR | XGBClassifier | XGBRegressor | linear_model.ElasticNet)
+    approximate |= getattr(model, "solver", "") == EXACT["solver"]  # taut stops at its certificate of 1e-6
     close = {"rtol": 1e-5 if approximate else 1e-9, "atol": 1e-12}
     assert curve.values.tolist() == values
     np.testing.assert_allclose(curve.fold_scores, scores[..., 0], **close)

@@ -1,3 +1,5 @@
+import _thread
+import multiprocessing
 import os
 import threading
 import time
@@ -36,3 +38,30 @@ def test_workers_share_long_work_and_hand_back_what_they_cannot_do(tmp_path):
         assert spread_work(holds_a_lock, range(4)) == [0, -1, -2, -3]
         with pytest.raises(ZeroDivisionError):
             spread_work(fails, [1, 0, 2])
+
+
+@pytest.mark.parametrize("releases_gil", [False, True])
+def test_ctrl_c_waits_for_no_fit_and_leaves_no_thread_or_process_at_work(releases_gil, tmp_path):
+    def endless(item):
+        (tmp_path / f"{item}-{os.getpid()}").touch()
+        while True:  # like another library's fit, it never asks whether to stop
+            time.sleep(0.01)
+
+    def interrupt():
+        while len(list(tmp_path.iterdir())) < 2:
+            time.sleep(0.01)
+        _thread.interrupt_main()
+
+    before = set(threading.enumerate())
+    threading.Thread(target=interrupt, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt), threads(2):
+        spread_work(endless, range(2), releases_gil)
+    for thread in set(threading.enumerate()) - before:
+        thread.join(60)
+        assert not thread.is_alive()
+    workers = {int(file.name[2:]) for file in tmp_path.iterdir()} - {os.getpid()}
+    assert len(workers) == (not releases_gil)
+    deadline = time.time() + 60
+    while workers & {child.pid for child in multiprocessing.active_children()}:
+        assert time.time() < deadline
+        time.sleep(0.01)

@@ -7,17 +7,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from taut.diagnosis.held_out import Scored, Trial, joined, repeatable, trials
+from taut.diagnosis.held_out import Scored, Trial, joined, trials, trials_on
 from taut.diagnosis.levers import knobs_to_try, ridge_stand_in, values_around
 from taut.diagnosis.nested import assess_path
+from taut.diagnosis.outliers import despite_outliers
 from taut.diagnosis.verdict import RIDGE, Assessment, Lever, judge
 from taut.estimators.base import Penalized
-from taut.selection import Metric, Predictions, resolve_metric
+from taut.selection import Fold, Metric, Predictions
 from taut.support.progress import task
 from taut.support.threads import threads
 from taut.support.types import Array
-from taut.tuning import Knob, Rows, default_metric, find_knob, fit_on, predictions_of, spread_work
-from taut.tuning.fitting import last_step
+from taut.tables.targets import is_missing
+from taut.tuning import Knob, Rows, find_knob, fit_on, metric_for, predictions_of, repeatable, spread_work
+from taut.tuning.fitting import last_step, those_given
+from taut.tuning.regularizer import Predict
 from taut.tuning.table_model import with_encoder
 
 _FOLDS = 5
@@ -54,38 +57,52 @@ def assess(
     """
     estimator = with_encoder(repeatable(estimator, random_state), X)
     if _is_plain_path(estimator) and param is None and values is None:
-        rows = {"sample_weight": sample_weight, "offset": offset, "strata": strata, "groups": groups}
-        settings = {
-            name: value
-            for name, value in {"cv": cv, "metric": metric, "n_jobs": n_jobs}.items()
-            if value is not None
-        }
-        return _assess_penalized(estimator, X, y, rows | settings | {"random_state": random_state})
+        per_row = {"sample_weight": sample_weight, "offset": offset, "strata": strata, "groups": groups}
+        settings = those_given(cv=cv, metric=metric, n_jobs=n_jobs, random_state=random_state)
+        return _assess_penalized(estimator, X, y, per_row | settings)
     if offset is not None or strata is not None:
         raise ValueError("offset and strata need a Penalized estimator alone, with no param or values.")
-    table = Rows.of(estimator, X, y, sample_weight, groups)
-    metric = default_metric(estimator) if metric is None else resolve_metric(metric)
+    rows, metric = Rows.of(estimator, X, y, sample_weight, groups), metric_for(estimator, metric)
     knobs, ridge = knobs_to_try(estimator), ridge_stand_in(estimator)
     if param is not None or values is not None:
         knobs, ridge = [find_knob(estimator, param)], None
-    folds = trials(table, _FOLDS if cv is None else cv, metric, random_state)
-    with threads(n_jobs), task("Assessing", len(folds) * (1 + len(knobs) + bool(ridge))) as advance:
-        run = partial(spread_work, items=folds, done=lambda: advance(1))
+    folds = trials(rows, _FOLDS if cv is None else cv, metric, random_state)
+
+    def again(cleaned: list[Fold]) -> Assessment:
+        used = rows.take(np.unique(np.concatenate([side for fold in cleaned for side in fold])))
+        return _assess(estimator, knobs, ridge, values, used, trials_on(rows, cleaned, metric))
+
+    with threads(n_jobs):
+        found = _assess(estimator, knobs, ridge, values, rows, folds)
+        y = rows.y[np.concatenate([trial.fold.test for trial in folds])]
+        if rows.classes is not None or y.shape != found.predictions.shape:
+            return found
+        return despite_outliers(found, y, [trial.fold for trial in folds], again)
+
+
+def _assess(
+    estimator: Any, knobs: list[Knob], ridge: Knob | None, values: Any, rows: Rows, folds: list[Trial]
+) -> Assessment:
+    """The grids are made to suit `rows`."""
+    baselines = [_baseline(estimator, trial.train, trial.metric) for trial in folds]
+    with task("Assessing", len(folds) * (1 + len(knobs) + bool(ridge))) as advance:
+        run = partial(spread_work, done=lambda: advance(1))
+        fit_fold = partial(_fit_fold, estimator, not (knobs or ridge))
         fits = run(
-            partial(_fit_fold, estimator, not (knobs or ridge)),
-            releases_gil=bool(knobs) and knobs[0].regularizer.releases_gil,
+            fit_fold, zip(folds, baselines, strict=True), bool(knobs) and knobs[0].regularizer.releases_gil
         )
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about settings that the user did not ask for
-            levers = [_lever(knob, values, fits, folds, run) for knob in knobs]
+
+        def lever(knob: Knob, tried: list[Any], position: int, remedy: str | None = None) -> Lever:
+            scored = run(partial(_score_path, knob, tried), folds, knob.regularizer.releases_gil)
+            return Lever("alpha" if remedy else knob.label, tried, position, *joined(folds, scored), remedy)
+
+        with warnings.catch_warnings(action="ignore"):  # about settings that the user did not ask for
+            levers = [lever(knob, *values_around(knob, _own(knob, fits), values, rows)) for knob in knobs]
             if ridge:
-                alphas = ridge.grid(table)
-                scored = run(partial(_score_path, ridge, alphas), releases_gil=True)
-                levers.append(Lever("alpha", alphas, len(alphas), *joined(folds, scored), RIDGE))
+                levers.append(lever(ridge, alphas := ridge.grid(rows), len(alphas), RIDGE))
     if fits[0].scaled is not None:
-        levers = [
-            Lever("scale", _SCALES, _SCALES.index(1), *joined(folds, [fit.scaled for fit in fits]), _SCALING)
-        ]
+        scaled = joined(folds, [fit.scaled for fit in fits])
+        levers = [Lever("scale", _SCALES, _SCALES.index(1), *scaled, _SCALING)]
     model, train = joined(folds, [fit.model for fit in fits])
     return judge(
         model,
@@ -99,10 +116,8 @@ def assess(
 
 def _is_plain_path(estimator: Any) -> bool:
     """Then the engine can share its work between all the folds."""
-    if (
-        not type(estimator).__module__.startswith("taut.estimators")
-        or getattr(estimator, "costs", None) is not None
-    ):
+    is_own = type(estimator).__module__.startswith("taut.estimators")
+    if not is_own or getattr(estimator, "costs", None) is not None:
         return False
     return isinstance(estimator.alpha, Real) or estimator.alpha == "cv"
 
@@ -111,10 +126,8 @@ def _assess_penalized(estimator: Any, X: Any, y: Any, given: dict[str, Any]) -> 
     options = estimator.get_params(deep=False) | given
     options.pop("costs", None)
     if options["family"] == "auto":
-        labels = {
-            label for label in np.ravel(y).tolist() if label is not None and str(label == label) == "True"
-        }
-        options["family"] = "multinomial" if len(labels) > 2 else "binomial"
+        labels = np.ravel(y)
+        options["family"] = "multinomial" if len(set(labels[~is_missing(labels)])) > 2 else "binomial"
     options["cv"] = _FOLDS if options["cv"] is None else options["cv"]
     options["alpha"] = None if options["alpha"] == "cv" else options["alpha"]
     return assess_path(X, y, **options)
@@ -128,9 +141,9 @@ class _Fit(NamedTuple):
     chosen_alpha: float | None
 
 
-def _fit_fold(estimator: Any, scale: bool, trial: Trial) -> _Fit:
-    train = trial.train
-    fitted, baseline = fit_on(estimator, train), _baseline(estimator, train, trial.metric)
+def _fit_fold(estimator: Any, scale: bool, job: tuple[Trial, Predict]) -> _Fit:
+    trial, baseline = job
+    fitted = fit_on(estimator, train := trial.train)
     known: dict[bytes, Predictions] = {}
 
     def predict(rows: Rows) -> Predictions:
@@ -151,8 +164,8 @@ def _fit_fold(estimator: Any, scale: bool, trial: Trial) -> _Fit:
     )
 
 
-def _baseline(estimator: Any, train: Rows, metric: Metric) -> Any:
-    """The best prediction that ignores X."""
+def _baseline(estimator: Any, train: Rows, metric: Metric) -> Predict:
+    """The best prediction that ignores X. It changes the filter of warnings, so threads must not call it."""
     if isinstance(last_step(estimator), Penalized):  # it may be scored by its family's own deviance
         null = fit_on(last_step(estimator), _blank(train), **_INTERCEPT_ONLY)
         return lambda rows: predictions_of(null, _blank(rows))
@@ -186,15 +199,13 @@ def _scaled(own: Predictions, baseline: Predictions) -> Predictions:
     return Predictions(probability=shares / shares.sum(axis=2, keepdims=True))
 
 
-def _lever(knob: Knob, given: Any, fits: list[_Fit], folds: list[Trial], run: Any) -> Lever:
-    own = knob.value
-    if knob.regularizer.name == "alpha" and isinstance(own, str):  # the model chose it
-        own = float(np.median(np.array([fit.chosen_alpha for fit in fits])))
-    if own is None and knob.regularizer.name == "n_estimators":
-        own = 100  # XGBoost's default
-    values, position = values_around(knob, own, given, folds[0].rows)
-    scored = run(partial(_score_path, knob, values), releases_gil=knob.regularizer.releases_gil)
-    return Lever(knob.label, values, position, *joined(folds, scored))
+def _own(knob: Knob, fits: list[_Fit]) -> Any:
+    """The value that the model in hand has."""
+    if knob.regularizer.name == "alpha" and isinstance(knob.value, str):  # the model chose it
+        return float(np.median(np.array([fit.chosen_alpha for fit in fits])))
+    if knob.regularizer.name == "n_estimators" and knob.value is None:
+        return 100  # XGBoost's default
+    return knob.value
 
 
 def _score_path(knob: Knob, values: list[Any], trial: Trial) -> Scored:

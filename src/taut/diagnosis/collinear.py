@@ -52,30 +52,18 @@ class Collinearity(Summarized):
             f"In {count:,} {'group' if count == 1 else 'groups'}, columns can stand in for one another.",
             "Trust no single coefficient there: ridge shares the effect, and the lasso picks one by luck.",
         ]
-        rows = [
-            (
-                ", ".join(names[:_MOST_NAMED])
-                + f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED),
-                max(map(self.r2.__getitem__, names)),
-            )
-            for names in self.groups[:_MOST_SHOWN]
-        ]
+        rows = [(_listed(names), max(self.r2[n] for n in names)) for names in self.groups[:_MOST_SHOWN]]
         return Summary(lines, ("columns", f"most explained by {others}"), rows)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The share of each column that the others explain, coloured by group."""
         ax = style.axes(ax)
-        colours: dict[str, str] = {}
-        for number, names in enumerate(self.groups):
-            colours |= dict.fromkeys(
-                sorted(names, key=lambda n: -self.r2[n]), style.COLOURS[number % len(style.COLOURS)]
-            )
-        names = [*colours, *sorted(self.r2.keys() - colours.keys(), key=lambda n: (-self.r2[n], n))][
-            :_MOST_SHOWN
+        group_of = {name: number for number, names in enumerate(self.groups) for name in names}
+        names = sorted(self.r2, key=lambda n: (group_of.get(n, np.inf), -self.r2[n], n))[:_MOST_SHOWN]
+        colours = [
+            style.COLOURS[group_of[n] % len(style.COLOURS)] if n in group_of else style.GREY for n in names
         ]
-        ax.barh(
-            range(len(names)), [self.r2[n] for n in names], color=[colours.get(n, style.GREY) for n in names]
-        )
+        ax.barh(range(len(names)), [self.r2[n] for n in names], color=colours)
         ax.axvline(self.threshold, color=style.BLACK, ls="--", lw=1)
         ax.set_yticks(range(len(names)), map(style.literal, names), fontsize="small")
         ax.set(
@@ -83,6 +71,11 @@ class Collinearity(Summarized):
         )
         ax.grid(False, axis="y")
         return ax
+
+
+def _listed(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def collinearity(
@@ -180,9 +173,8 @@ def _stand_ins(correlation: Array, column: int, threshold: float) -> list[int]:
         if not gains[best := int(gains.argmax())]:
             break
         taken[best] = gains[best]
-        line = factor[step] = (correlation[best] - factor[:step, best] @ factor[:step]) / np.sqrt(
-            variance[best]
-        )
+        unexplained = correlation[best] - factor[:step, best] @ factor[:step]
+        line = factor[step] = unexplained / np.sqrt(variance[best])
         covariance -= line[column] * line
         variance -= line**2
         if variance[column] <= 1 - threshold:

@@ -10,6 +10,7 @@ from taut.selection.curve import place_values
 from taut.support import style
 from taut.support.summary import Summarized, Summary, spread
 from taut.support.types import Array
+from taut.tuning.result import shown
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -65,7 +66,7 @@ class Decomposition(Summarized):
         (_, bias, _), (_, variance, _) = terms[:2]
         how = "exact" if self.n_rounds is None else f"from {self.n_rounds} training sets"
         where = (
-            "" if self.values is None else f"The error is least at {self.param}={_shown(self.best)}. There: "
+            "" if self.values is None else f"The error is least at {self.param}={shown(self.best)}. There: "
         )
         parts = " + ".join(f"{name} {term[at]:.4g}" for name, term, _ in terms[:-1])
         advice = "Variance is the larger part: more rows or more regularization would lower it."
@@ -78,8 +79,8 @@ class Decomposition(Summarized):
             return Summary(
                 lines, ("", "estimate", "SE"), [(name, term[0], se[0]) for name, term, se in terms]
             )
-        shown = sorted({*spread(len(self.values), 8), at})
-        rows = [(self.values[i], *(term[i] for _, term, _ in terms)) for i in shown]
+        listed = sorted({*spread(len(self.values), 8), at})
+        rows = [(self.values[i], *(term[i] for _, term, _ in terms)) for i in listed]
         return Summary(lines, (str(self.param), *(name for name, *_ in terms)), rows)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -97,21 +98,14 @@ class Decomposition(Summarized):
             dashes, marker = (":", "") if name == "noise" else ("-", "." * (len(x) <= 30))
             ax.fill_between(x, term - se, term + se, color=colour, alpha=0.18, lw=0)
             ax.plot(x, term, color=colour, ls=dashes, marker=marker, label=name)
-        label = f"best: {style.literal(_shown(self.best))}"
+        label = f"best: {style.literal(shown(self.best))}"
         ax.axvline(x[np.nanargmin(self.error)], color=style.BLACK, ls="--", lw=1, label=label)
-        if (
-            np.nanmax(self.error)
-            > (top := 3 * max(np.nanmin(self.error), np.nan_to_num(self.error[0]) / 2))
-            > 0
-        ):
+        top = 3 * max(np.nanmin(self.error), np.nan_to_num(self.error[0]) / 2)
+        if np.nanmax(self.error) > top > 0:
             ax.set_ylim(-0.03 * top, top)  # a wild flexible end would flatten the rest
         ax.set_xlabel(f"{style.literal(self.param)} (simpler ← → more flexible)")
         ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
         return ax
-
-
-def _shown(value: Any) -> str:
-    return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
 class Tally(NamedTuple):

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from taut.diagnosis.evidence import DOUBT_OF_GAIN, Evidence, count_units, in_time_order
-from taut.diagnosis.held_out import Scored, Trial, joined, repeatable, trials
+from taut.diagnosis.held_out import Scored, Trial, joined, trials
 from taut.diagnosis.levers import is_search
-from taut.selection import Metric, TimeOrdered, resolve_metric
+from taut.selection import Metric, TimeOrdered
 from taut.support import style
 from taut.support.checks import as_numbers
 from taut.support.progress import task
@@ -18,11 +18,12 @@ from taut.support.threads import threads
 from taut.support.types import Array
 from taut.tuning import (
     Rows,
-    default_metric,
     find_knob,
     fit_on,
     known_params,
+    metric_for,
     predictions_of,
+    repeatable,
     spread_work,
     tune,
 )
@@ -90,7 +91,7 @@ def learning_curve(
     """
     estimator = with_encoder(repeatable(estimator, random_state), X)
     rows = Rows.of(estimator, X, y, sample_weight, groups)
-    metric = default_metric(estimator) if metric is None else resolve_metric(metric)
+    metric = metric_for(estimator, metric)
     asked = param is not None or values is not None
     if asked and not retune:
         raise ValueError("param and values say what to tune, so they cannot go with retune=False.")
@@ -122,14 +123,11 @@ def learning_curve(
 
 
 def _counts(sizes: Any, most: int, rows: Rows) -> Array:
-    # Tuning on a sample needs a second group.
-    least = 2 if rows.groups is None else np.unique(rows.groups.astype(str), return_counts=True)[1].max() + 1
+    least = np.bincount(rows.units).max() + 1  # tuning on a sample needs a second row or group
     if sizes is None:
+        n_classes = 0 if rows.classes is None else len(rows.classes)
         counts = most // 2 ** np.arange(5)
-        counts = counts[
-            counts
-            >= max(least, _FEWEST_ROWS, 0 if rows.classes is None else _INNER_FOLDS * len(rows.classes))
-        ]
+        counts = counts[counts >= max(least, _FEWEST_ROWS, _INNER_FOLDS * n_classes)]
     else:
         given = np.ravel(as_numbers(sizes, "sizes"))
         counts = np.round(given * most if (given <= 1).all() else given)
@@ -149,8 +147,7 @@ def _sample(rows: Rows, count: int, time_ordered: bool, seed: int) -> Rows:
     rng = np.random.default_rng([seed, int(rows.index.sum())])
     order = rng.permutation(len(rows))
     if rows.groups is not None:
-        codes = np.unique(rows.groups.astype(str), return_inverse=True)[1]
-        order = np.argsort(order[codes], kind="stable")
+        order = np.argsort(order[rows.units], kind="stable")
     elif rows.classes is not None:
         place = np.empty(len(rows))
         for code in np.unique(truth := rows.truth):

@@ -87,7 +87,6 @@ def _candidates(knob: Knob, own: Any, rows: Rows) -> list[Any]:
         terms = np.cumprod(1 + width / np.arange(1, own + 3))  # of each degree from 1
         return list(range(1, max(own, int(np.sum(terms <= _MOST_POLYNOMIAL_TERMS))) + 1))
     if regularizer.name in ("n_estimators", "max_iter") and regularizer.extend:
-        return count_grid(
-            1, max(2 * own, min(10 * own + 100, 300)), 30
-        )  # the grid can be far shorter or longer
+        most = max(2 * own, min(10 * own + 100, 300))  # the grid can be far shorter or longer
+        return count_grid(1, most, 30)
     return knob.grid(rows)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from taut.diagnosis.evidence import Evidence, count_units, cut_into_parts, in_time_order
+from taut.diagnosis.outliers import despite_outliers
 from taut.diagnosis.verdict import RIDGE, Assessment, Lever, judge
 from taut.linear import PathCurve, cv_path
 from taut.linear.fitter import Fitter, warn_if_missed
@@ -52,13 +53,8 @@ def assess_path(
     rival = curve
     if len(curve.values) == 1:  # a verdict needs other strengths
         penalty = "ridge" if curve.penalty.name == "none" else curve.penalty
-        wider: dict[str, Any] = options | {
-            "penalty": penalty,
-            "l1_ratio": None,
-            "alphas": 30,
-            "alpha_min_ratio": None,
-        }
-        rival = cv_path(X, y, cv, groups, metric, random_state=random_state, **wider)
+        wider: dict[str, Any] = {"penalty": penalty, "l1_ratio": None, "alphas": 30, "alpha_min_ratio": None}
+        rival = cv_path(X, y, cv, groups, metric, random_state=random_state, **options | wider)
     nested = _Nested(curve, rival, curve.path.data, groups, options.get("offset"), rule, alpha, random_state)
     folds = [fold for fold in curve.folds if nested.data.rows.weights[fold.test].any()]
     some = _enough(folds, _ENOUGH_TO_SCORE)
@@ -66,6 +62,9 @@ def assess_path(
         found = nested.assess(some)
         if found.verdict == "no signal" and len(some) < len(folds):  # rare events need every row
             found = nested.assess(folds)
+        if found.verdict == "no signal" and curve.path.family.is_location:
+            targets = np.asarray(y)[found.rows].astype(float).reshape(found.predictions.shape)
+            found = despite_outliers(found, targets, folds, nested.assess)
     tol = curve.path.fitter.settings.tol
     alphas, kkt = np.concatenate(nested.certificates, axis=1)
     warn_if_missed(alphas, kkt, tol, " in nested cross-validation")
@@ -147,9 +146,7 @@ class _Nested:
     def _outer(self, fold: Fold, parts: list[Array], time_ordered: bool) -> _Outcome:
         curve, held_out = self.curve, [fold.test, *(fold.test[part] for part in parts)]
         validation = self.data.validation([(fold.train, rows) for rows in held_out], None, self.seed)
-        penalty, alpha = (
-            (curve.penalty, self.alpha) if self.alpha is not None else self._tuned(fold.train, time_ordered)
-        )
+        penalty, alpha = self._tuned(fold.train, time_ordered)
         training = validation.training(0)
         nothing = np.full(self.data.n_columns, np.inf)
         baseline = self._fit(training, np.ones(1), penalty=Lasso(), factor=nothing, groups=None, bounds=None)
@@ -164,6 +161,8 @@ class _Nested:
 
     def _tuned(self, rows: Array, time_ordered: bool) -> tuple[Penalty, float]:
         """The penalty and the alpha that cross-validation chooses from `rows` alone."""
+        if self.alpha is not None:
+            return self.curve.penalty, self.alpha
         candidates = self.curve.candidates or {self.curve.penalty: self.curve}
         if len(candidates) == len(self.curve.values) == 1:
             return self.curve.penalty, self.curve.values[0]
@@ -184,9 +183,8 @@ class _Nested:
         }
         sign = -1 if metric.higher_is_better else 1
         best = min(curves, key=lambda penalty: sign * curves[penalty].mean[curves[penalty].index()])
-        curve = replace(
-            curves[best], se=curves[best].se * np.sqrt(len(folds) / len(every))
-        )  # as from all folds
+        se = curves[best].se * np.sqrt(len(folds) / len(every))  # as from all folds
+        curve = replace(curves[best], se=se)
         return best, curve.values[curve.index(self.rule)]
 
     def _inner_folds(self, rows: Array, time_ordered: bool) -> list[Fold]:

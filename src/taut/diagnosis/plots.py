@@ -15,6 +15,7 @@ from taut.support.checks import as_numbers, finite_rows
 from taut.support.errors import unknown
 from taut.support.style import COLOURS, axes
 from taut.support.types import Array
+from taut.tuning.result import shown
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -163,7 +164,7 @@ def bullseye(
     from matplotlib.patches import Circle
     from sklearn.base import is_classifier
 
-    from taut.diagnosis.held_out import repeatable
+    from taut.tuning import repeatable
 
     require_count(n_rounds, 1, "n_rounds")
     rng = np.random.default_rng(random_state)
@@ -193,8 +194,7 @@ def decision_boundaries(
     *, columns: Sequence[Any] = (0, 1), random_state: int = 0,
 ) -> "Axes":  # fmt: skip
     """Where a classifier of two `columns` changes its mind, at each of `values`: by default three."""
-    from taut.diagnosis.held_out import repeatable
-    from taut.tuning import Rows, find_knob
+    from taut.tuning import Rows, find_knob, repeatable
 
     (pair, names), knob = _two_columns(X, columns), find_knob(repeatable(estimator, random_state), param)
     rows = Rows.of(estimator, pair, y)
@@ -218,11 +218,13 @@ def decision_boundaries(
             *pair[rows.truth == code].T, "ox^s+vD*"[code % 8], label=f"class {style.literal(name)}", **look
         )
     for k, (value, regions) in enumerate(zip(values, labels.reshape(-1, *plane[0].shape), strict=True)):
-        colour, shown = COLOURS[k % len(COLOURS)], f"{value:.3g}" if isinstance(value, float) else value
+        colour = COLOURS[k % len(COLOURS)]
         width = np.interp(k, [0, max(len(values) - 1, 1)], [3.2, 1.1])  # so that shared stretches show both
         for code in np.unique(regions)[1:]:
             ax.contour(*plane, regions == code, [0.5], colors=[colour], linewidths=width)
-        ax.plot([], [], color=colour, lw=width, label=style.literal(f"{knob.regularizer.name}={shown}"))
+        ax.plot(
+            [], [], color=colour, lw=width, label=style.literal(f"{knob.regularizer.name}={shown(value)}")
+        )
     ax.set(xlabel=names[0], ylabel=names[1])
     ax.grid(False)
     ax.legend(**_BESIDE)

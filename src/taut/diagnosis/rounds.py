@@ -9,17 +9,17 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
 from taut.diagnosis.decomposition import Decomposition, Tally, Targets, decomposed
-from taut.diagnosis.held_out import repeatable
 from taut.diagnosis.simulation import Simulation, require_count
-from taut.diagnosis.verdict import as_values
 from taut.penalties.penalty import require_between
 from taut.selection import Predictions
 from taut.support.errors import unknown
 from taut.support.progress import task
 from taut.support.threads import stop_if_cancelled, threads
 from taut.support.types import Array
-from taut.tuning import Knob, Rows, find_knob, fit_on, predictions_of, spread_work
+from taut.tuning import Knob, Rows, find_knob, fit_on, predictions_of, repeatable, spread_work
 from taut.tuning.fitting import last_step
+from taut.tuning.regularizer import Predict
+from taut.tuning.result import as_values
 from taut.tuning.table_model import with_encoder
 
 _BATCHES = 40  # of rounds, for the standard errors
@@ -152,11 +152,7 @@ class _Resampled:
     def __init__(self, rows: Rows, metric: str, n_test: int, rng: np.random.Generator, weigh: bool) -> None:
         self.weigh = weigh
         rows = rows if rows.weights is None else rows.take(np.flatnonzero(rows.weights))
-        self.unit = (
-            np.arange(len(rows))
-            if rows.groups is None
-            else np.unique(rows.groups.astype(str), return_inverse=True)[1]
-        )
+        self.unit = rows.units
         if len(rows) < 2 or not self.unit.any():
             raise ValueError("Resampling needs at least two rows, and two groups.")
         # As groups, the copies of a row stay together in a model's own cross-validation.
@@ -164,8 +160,7 @@ class _Resampled:
         self.tested = np.sort(rng.permutation(len(rows))[:n_test])
         test = self.rows.take(self.tested)
         target = test.y if rows.classes is None else _columns(np.eye(len(rows.classes))[test.truth], metric)
-        weights = np.ones(len(test)) if test.weights is None else test.weights
-        self.test = Targets(target.reshape(len(test), -1), None, weights, self.unit[self.tested])
+        self.test = Targets(target.reshape(len(test), -1), None, test.row_weights, self.unit[self.tested])
         self.strata = np.zeros(self.unit.max() + 1, np.intp)
         if rows.classes is not None:  # a group counts for its rarest class, so that no round lacks one
             rarity = np.argsort(np.argsort(-np.bincount(rows.truth, minlength=len(rows.classes))))
@@ -184,7 +179,7 @@ class _Resampled:
             np.flatnonzero(copies) if self.weigh else np.repeat(np.arange(len(copies)), copies)
         )
         if self.weigh:
-            train.weights = copies[train.index] * (1.0 if train.weights is None else train.weights)
+            train.weights = copies[train.index] * train.row_weights
         return train, self.rows.take(self.tested[places]), places
 
 
@@ -214,11 +209,10 @@ class _Rounds:
             for part in unseeded:  # `set_params` takes longer than a small fit
                 part.random_state = int(rng.integers(2**31))
             if len(test):
-                predict = (
-                    knob.path(self.values, train)
-                    if knob
-                    else partial(predictions_of, fit_on(estimator, train))
-                )
+                if knob is None:
+                    predict: Predict = partial(predictions_of, fit_on(estimator, train))
+                else:
+                    predict = knob.path(self.values, train)
                 tally.add(self._read(predict(test)), target, places, self.metric == "error")
         return tally
 
@@ -227,9 +221,9 @@ class _Rounds:
             if predictions.mean is None:
                 raise ValueError("bias_variance needs a model that predicts numbers or classes, not risks.")
             return predictions.mean
-        return (
-            predictions.labels() if self.metric == "error" else _columns(predictions.probabilities(), "brier")
-        )
+        if self.metric == "error":
+            return predictions.labels()
+        return _columns(predictions.probabilities(), "brier")
 
 
 def _run(rounds: _Rounds, n_rounds: int, is_large: bool) -> dict[str, Any]:

@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from taut import tables
-from taut.diagnosis.held_out import repeatable
 from taut.diagnosis.simulation import require_count
 from taut.estimators.base import Penalized
 from taut.selection import HoldOut
@@ -17,7 +16,7 @@ from taut.support.progress import task
 from taut.support.summary import Summarized, Summary
 from taut.support.threads import threads
 from taut.support.types import Array
-from taut.tuning import Rows, fit_on, spread_work
+from taut.tuning import Rows, fit_on, repeatable, spread_work
 from taut.tuning.fitting import last_step
 from taut.tuning.table_model import with_encoder
 
@@ -114,8 +113,8 @@ def _choices(estimator: Any, rows: Rows, fraction: float, seed: int) -> tuple[li
         names = [schema.variable_names[k] for k in schema.variables]
     elif isinstance(fitted, Pipeline) and len(fitted) > 1:
         names = list(map(str, fitted[:-1].get_feature_names_out()))
+    elif tables.is_frame(rows.X):
+        names = tables.column_names(rows.X)
     else:
-        names = (
-            tables.column_names(rows.X) if tables.is_frame(rows.X) else [f"x{j}" for j in range(len(used))]
-        )
+        names = [f"x{j}" for j in range(len(used))]
     return names, {names[j] for j in np.flatnonzero(used)}

@@ -81,9 +81,8 @@ class Simulation:
 
             stacked = narwhals.concat([narwhals.from_native(draw) for draw in draws]).to_native()
             return tables.take_rows(stacked, chosen), True
-        return (sparse.vstack(draws, "csr") if sparse.issparse(draws[0]) else np.concatenate(draws))[
-            chosen
-        ], True
+        stacked = sparse.vstack(draws, "csr") if sparse.issparse(draws[0]) else np.concatenate(draws)
+        return stacked[chosen], True
 
 
 def _same(one: Any, other: Any) -> bool:

@@ -11,6 +11,7 @@ from taut.selection import Curve, Metric
 from taut.support import style
 from taut.support.summary import Summarized, Summary
 from taut.support.types import Array
+from taut.tuning.result import as_values, shown
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,11 +24,6 @@ _LARGE_SIGNAL = ((0.25, 0.005), (0.4, 0.025))
 # A gain as a share of the error, or of the lead over the baseline if that is less, and the doubt allowed.
 _WORTH_CHANGING = ((0.05, DOUBT_OF_GAIN), (0.2, 0.15))
 _ELSEWHERE = "more rows, better columns or another kind of model"
-
-
-def as_values(values: Sequence[Any]) -> Array:
-    """Numbers as an array of them; mixed values keep their types."""
-    return np.array(values) if len(set(map(type, values))) == 1 else np.fromiter(values, object)
 
 
 class Lever(NamedTuple):
@@ -138,9 +134,7 @@ def _improves(rival: Evidence, model: Evidence, baseline: float, skilled: bool) 
 def _change(lever: Lever, error: float) -> dict[str, Any]:
     best, name = lever.held_out.best(), lever.held_out.metric.name
     value, simpler = lever.values[best], bool(best < lever.position)
-    setting = (lever.remedy or f"{lever.param}={{}}").format(
-        f"{value:.3g}" if isinstance(value, float) else value
-    )
+    setting = (lever.remedy or f"{lever.param}={{}}").format(shown(value))
     step = f"Try {setting}, or tune it."
     if lever.remedy:
         step = "Add a penalty and tune it." if simpler else "Weaken the model's penalty."

@@ -10,7 +10,6 @@ from taut.nn.modules import DROPOUT
 from taut.nn.settings import count
 from taut.selection import HoldOut, Metric, Predictions, resolve_metric
 from taut.support import style
-from taut.support.checks import row_weights
 from taut.support.progress import show_progress, task
 from taut.support.summary import Summarized, Summary
 from taut.support.types import Array
@@ -40,7 +39,7 @@ class _Run(NamedTuple):
 
     @classmethod
     def of(cls, model: Net, rows: Rows) -> Self:
-        return cls(rows.truth, predictions_of(model, rows), row_weights(rows.weights, len(rows)))
+        return cls(rows.truth, predictions_of(model, rows), rows.row_weights)
 
 
 @dataclass(repr=False, eq=False)
@@ -122,7 +121,7 @@ def ablate(
     if not isinstance(net, Net):
         raise ValueError(f"net must be a NetClassifier or a NetRegressor, not {type(net).__name__}.")
     rows, metric, variants = Rows.of(net, X, y, sample_weight, groups), resolve_metric(metric), _variants(net)
-    folds = rows.folds(cv, random_state)
+    folds = rows.weighted_folds(cv, random_state)
     runs = np.empty((2, len(variants), count(n_seeds, "n_seeds", least=2), len(folds)), object)
     settings = list(variants.values())
     with show_progress(), task("Ablation", runs[0].size) as advance:

@@ -42,6 +42,7 @@ _GRIDS = {
     "patience": (2, 5, 10, 20, None),
     "epochs": (5, 10, 20, 40, 80),
 }
+_LINES = ("train", "training", style.ORANGE), ("validation", "validation", style.BLUE)
 
 
 class Net(BaseEstimator):
@@ -257,6 +258,10 @@ class Net(BaseEstimator):
         network, X = self._prepared(X)
         return self._response(network.outputs(X, np.arange(X.shape[0])))
 
+    def _scored(self, X: Any, y: Any, sample_weight: Any) -> list[Any]:
+        """As in `fit`, a data frame loses the rows that have no target."""
+        return keep_rows(rows_with_target(X, y), X=X, y=y, sample_weight=sample_weight)
+
     def sample_predictions(self, X: Any, n_draws: int = 30) -> Array:
         """Monte Carlo dropout: `n_draws` probabilities or predictions for each row, along the first axis."""
         network, X = self._prepared(X)
@@ -281,10 +286,7 @@ class Net(BaseEstimator):
         """The loss in each epoch. The training loss is taken with dropout and augmentation on."""
         check_is_fitted(self)
         ax = style.axes(ax)
-        for name, label, colour in (
-            ("train", "training", style.ORANGE),
-            ("validation", "validation", style.BLUE),
-        ):
+        for name, label, colour in _LINES:
             if losses := self.history_[name]:
                 ax.plot(range(1, len(losses) + 1), losses, color=colour, marker=".", label=label)
         ax.axvline(

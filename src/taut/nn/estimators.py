@@ -58,6 +58,10 @@ class NetClassifier(ClassifierMixin, Net):
         most_probable = self._predict(X).argmax(axis=1)
         return self.classes_[most_probable]
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy."""
+        return super().score(*self._scored(X, y, sample_weight))
+
 
 class NetRegressor(RegressorMixin, Net):
     """A regularized network for one or several numbers. It learns `y` in standard units."""
@@ -86,6 +90,10 @@ class NetRegressor(RegressorMixin, Net):
 
     def predict(self, X: Any) -> Array:
         return self._predict(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R squared."""
+        return super().score(*self._scored(X, y, sample_weight))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -40,9 +40,8 @@ class ImageSet:
 
 @cache
 def _suffixes() -> set[str]:
-    return {suffix for suffix, kind in Image.registered_extensions().items() if kind in _FORMATS} | {
-        *_UNREADABLE
-    }
+    readable = {suffix for suffix, kind in Image.registered_extensions().items() if kind in _FORMATS}
+    return readable.union(_UNREADABLE)
 
 
 def is_image(name: str) -> bool:

@@ -26,8 +26,9 @@ def as_rows(X: Any) -> Any:
 
 
 def _require_finite(X: Any) -> None:
-    if sparse.issparse(X) and np.isfinite(X.data).all():
-        return
+    with np.errstate(all="ignore"):
+        if np.isfinite(X.sum()):
+            return
     for rows in chunks(X, np.arange(X.shape[0])):
         if not (finite := np.isfinite(_dense(X, rows))).all():
             row, *rest = np.argwhere(~finite)[0]
@@ -36,7 +37,7 @@ def _require_finite(X: Any) -> None:
 
 
 def chunks(X: Any, rows: Array) -> Iterator[Array]:
-    step = min(max(_CHUNK_VALUES // math.prod(X.shape[1:]), 1), 4096)
+    step = min(max(_CHUNK_VALUES // math.prod(X.shape[1:]), 1), 1024)  # a hidden layer then fits the cache
     return (rows[start : start + step] for start in range(0, len(rows), step))
 
 
@@ -94,9 +95,8 @@ def hold_out(n_rows: int, fraction: float, labels: Array | None, groups: Any, se
     plan = HoldOut(max(fraction, min(n_classes / (units.max() + 1), 0.5)))
     best, most = None, 0
     for draw in range(_HOLD_OUT_DRAWS):
-        train, test = make_folds(plan, n_rows, strata=labels, groups=groups, random_state=seed + 1000 * draw)[
-            0
-        ]
+        state = seed + 1000 * draw
+        train, test = make_folds(plan, n_rows, strata=labels, groups=groups, random_state=state)[0]
         test = test[~np.isin(units[test], units[~np.isin(labels, labels[train])])]
         if (classes := len(np.unique(labels[test]))) > most:
             best, most = test, classes

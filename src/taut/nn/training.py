@@ -66,15 +66,12 @@ class Network:
 
     @torch.no_grad()
     def outputs(self, X: Any, rows: Array, noisy: bool = False) -> Array:
-        """With `noisy`, dropout is on while batch norm still uses what it learned."""
-        self.module.eval()
-        try:
-            for layer in self.module.modules():
-                if noisy and isinstance(layer, DROPOUT):
-                    layer.train()
-            return torch.cat([self(X, part, noisy).cpu() for part in chunks(X, rows)]).double().numpy()
-        finally:
+        """With `noisy`, dropout is on while batch norm still uses what it learned. It stays on."""
+        if self.module.training:
             self.module.eval()
+        for layer in self.module.modules() if noisy else ():
+            layer.training = isinstance(layer, DROPOUT)
+        return torch.cat([self(X, part, noisy).cpu() for part in chunks(X, rows)]).double().numpy()
 
 
 @dataclass

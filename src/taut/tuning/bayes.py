@@ -62,15 +62,10 @@ def _gaussian_path(model: Any, name: str, values: list[float], train: Rows) -> P
 
 def _count_path(model: Any, name: str, values: list[float], train: Rows) -> Predict:
     alphas, (known, codes) = np.array(values, float), np.unique(train.y, return_inverse=True)
-    weights = np.ones(len(train)) if train.weights is None else np.array(train.weights)
+    weights = np.array(train.row_weights)
     sizes = np.bincount(codes, weights)
-    prior = (
-        model.class_prior
-        if model.class_prior is not None
-        else sizes
-        if model.fit_prior
-        else np.ones(len(known))
-    )
+    prior = sizes if model.fit_prior else np.ones(len(known))
+    prior = prior if model.class_prior is None else model.class_prior
     if len(prior) != len(known):
         raise ValueError(f"class_prior has {len(prior)} entries, but a fold has {len(known)} classes.")
     if isinstance(model, CategoricalNB):

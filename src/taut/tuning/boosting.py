@@ -28,10 +28,8 @@ def regularizers(model: Any) -> list[Regularizer]:
     rounds = "max_iter" if kind == "Hist" else "n_estimators"
     rate = params["learning_rate"] if is_positive(params["learning_rate"]) else 0.3  # XGBoost's default
     # Dropout rescales earlier trees, and a linear booster has none.
-    staged = params.get("boosting_type", "gbdt") in ("gbdt", "goss") and params.get("booster") in (
-        None,
-        "gbtree",
-    )
+    boosts = params.get("boosting_type") or params.get("booster")
+    staged = boosts in (None, "gbdt", "goss", "gbtree")
     resumes = kind == "Hist" or (kind == "Gradient" and model.n_iter_no_change is None)
     describe = partial(Regularizer, partner=rounds, releases_gil=kind != "Hist")
     leaves = [0.0, *log_grid(0.1, 1000, 5)]

@@ -14,6 +14,8 @@ from taut import tables
 from taut.selection import Predictions
 from taut.support.threads import stop_if_cancelled
 from taut.support.types import Array
+from taut.tuning.categorical import open_to_new_levels
+from taut.tuning.margins import LOWEST
 from taut.tuning.regularizer import Predict
 from taut.tuning.rows import Rows
 from taut.tuning.rows import last_step as last_step
@@ -34,6 +36,21 @@ def seeded(estimator: Any, random_state: int) -> Any:
     params = estimator.get_params()
     seeds = [name for name in params if name.rpartition("__")[2] == "random_state" and params[name] is None]
     return changed(estimator, dict.fromkeys(seeds, random_state))
+
+
+def repeatable(estimator: Any, random_state: int) -> Any:
+    """A copy with its open seeds fixed, which can predict rows unlike those it was fitted to."""
+    require_estimator(estimator)
+    return open_to_new_levels(seeded(estimator, random_state))
+
+
+def require_estimator(estimator: Any) -> None:
+    if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
+        raise ValueError(f"estimator must be an instance of a scikit-learn-style model, not {estimator!r}.")
+
+
+def those_given(**arguments: Any) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value is not None}
 
 
 def weight_arguments(estimator: Any, weights: Array | None, required: bool = True) -> dict[str, Array]:
@@ -87,7 +104,8 @@ def _predictions_of(fitted: Any, rows: Rows) -> Predictions:
         from taut.tuning.penalized import solution_predictions
 
         while isinstance(fitted, Pipeline):
-            fitted, rows = fitted[-1], rows.with_X(fitted[:-1].transform(rows.X)) if len(fitted) > 1 else rows
+            rows = rows.with_X(fitted[:-1].transform(rows.X)) if len(fitted) > 1 else rows
+            fitted = fitted[-1]
         return solution_predictions(fitted, rows)
     if rows.classes is None:
         mean = np.asarray(fitted.predict(rows.X), float)
@@ -122,7 +140,7 @@ def _margins(fitted: Any, rows: Rows) -> Array | None:
         margins = np.column_stack([-margins, margins])
     if getattr(last_step(fitted), "decision_function_shape", None) == "ovo" and len(fitted.classes_) > 2:
         return None  # its columns are pairs of classes
-    return rows.aligned(margins, fitted.classes_, fill=np.finfo(float).min)[None]
+    return rows.aligned(margins, fitted.classes_, fill=LOWEST)[None]
 
 
 def stacked(parts: Sequence[Predictions | None]) -> Predictions:

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from taut.support.errors import unknown
 from taut.tuning.catalog import LARGER_IS_SIMPLER, regularizers_of
-from taut.tuning.fitting import changed, refit, weight_arguments
+from taut.tuning.fitting import changed, refit, require_estimator, weight_arguments
 from taut.tuning.regularizer import Predict, Regularizer
 from taut.tuning.rows import Rows
 from taut.tuning.table_model import ENCODED
@@ -151,8 +151,7 @@ def known_params(estimator: Any) -> list[str]:
 
 def find_knob(estimator: Any, param: str | None = None) -> Knob:
     """`param` may leave out the name of a Pipeline's last step. By default it is the main regularizer."""
-    if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
-        raise ValueError(f"estimator must be an instance of a scikit-learn-style model, not {estimator!r}.")
+    require_estimator(estimator)
     prefix, model = _model_inside(estimator)
     known, params = known_params(estimator), estimator.get_params()
     if param is None and not known:
@@ -164,8 +163,6 @@ def find_knob(estimator: Any, param: str | None = None) -> Knob:
     owner, _, name = full.rpartition("__")
     described = (one for one in regularizers_of(params[owner] if owner else estimator) if one.name == name)
     regularizer = next(described, Regularizer(name, (), LARGER_IS_SIMPLER.get(name)))
-    if (
-        Split.before(estimator, [full]).prefix + name != full
-    ):  # something else stands between it and the output
+    if Split.before(estimator, [full]).prefix + name != full:  # something stands between it and the output
         regularizer = replace(regularizer, shortcut=None, partner=None, resume=None)
     return Knob(estimator, full, regularizer)

@@ -20,6 +20,8 @@ def _counts(rows: Rows) -> list[int]:
 
 
 def _neighbours_path(model: Any, name: str, values: list[int], train: Rows) -> Predict:
+    if min(values) > len(train):
+        raise ValueError(f"n_neighbors is {min(values)} or more, but a fold trains on {len(train)} rows.")
     fitted = fit_on(model, train, n_neighbors=min(max(values), len(train)))
     targets = (
         train.y.reshape(len(train), -1) if train.classes is None else np.eye(len(train.classes))[train.truth]

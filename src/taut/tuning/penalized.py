@@ -45,7 +45,6 @@ def cross_validated(
     model: Any, X: Any, y: Any, values: Any, settings: dict[str, Any], arguments: dict[str, Any], refit: bool
 ) -> TunedCurve:
     """`cv_path` shares work between folds, which no shortcut for one fold can."""
-    settings = {name: value for name, value in settings.items() if value is not None}
     if values is not None:
         settings |= {"alphas": np.unique(np.asarray(values, float))[::-1], "alpha_min_ratio": None}
     if "strata" in arguments and not hasattr(model, "survival"):
@@ -78,9 +77,8 @@ def _alphas(model: Any, rows: Rows) -> list[float]:
 
 
 def _alpha_path(model: Any, name: str, values: list[float], train: Rows) -> Predict:
-    negated, position = np.unique(np.negative(values, dtype=float), return_inverse=True)
-    path = _fit_path(model, train, alphas=-negated)
-    return lambda rows: _predictions(model, path, np.moveaxis(_link(path, rows), 0, -1)[position], rows)
+    path = _fit_path(model, train, alphas=values)
+    return lambda rows: _predictions(model, path, np.moveaxis(_link(path, rows), 0, -1), rows)
 
 
 def solution_predictions(fitted: Any, rows: Rows) -> Predictions:

@@ -24,16 +24,11 @@ def is_nested(model: Any, name: str) -> bool:
     every_column = model.max_features is None or (
         isinstance(model.max_features, float) and model.max_features == 1
     )
-    deterministic = (
-        every_column and "Extra" not in type(model).__name__ and getattr(model, "splitter", "best") == "best"
-    )
-    plain_gain = model.criterion != "friedman_mse" or name not in ("min_impurity_decrease", "max_leaf_nodes")
-    return (
-        name in NESTED
-        and deterministic
-        and plain_gain
-        and (name == "max_leaf_nodes" or not model.max_leaf_nodes)
-    )
+    if not every_column or "Extra" in type(model).__name__ or getattr(model, "splitter", "best") != "best":
+        return False
+    if model.criterion == "friedman_mse" and name in ("min_impurity_decrease", "max_leaf_nodes"):
+        return False  # its gain is not the fall in impurity
+    return name in NESTED and (name == "max_leaf_nodes" or not model.max_leaf_nodes)
 
 
 def overgrown(name: str, values: list[Any], n_rows: int) -> dict[str, Any]:

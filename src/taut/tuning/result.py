@@ -1,6 +1,8 @@
 """What `tune` returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +14,13 @@ from taut.support.types import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+def as_values(values: Sequence[Any]) -> Array:
+    """To scikit-learn 1 and 1.0 can be different settings, so mixed values keep their types."""
+    if len(set(map(type, values))) == 1 and isinstance(values[0], Real):
+        return np.array(values)
+    return np.fromiter(values, object, len(values))
 
 
 def shown(value: Any) -> str:

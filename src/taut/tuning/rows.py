@@ -58,6 +58,18 @@ class Rows:
         return self.index if self.source.kept is None else np.flatnonzero(self.source.kept)[self.index]
 
     @property
+    def units(self) -> Array:
+        """What no split may part, numbered from 0: each row's group, or else the row itself."""
+        if self.groups is None:
+            return np.arange(len(self))
+        return np.unique(self.groups.astype(str), return_inverse=True)[1]
+
+    @property
+    def row_weights(self) -> Array:
+        """`weights`, or ones where there are none."""
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
     def notes(self) -> list[str]:
         dropped = 0 if self.kept is None else len(self.kept) - len(self)
         return [f"Dropped {dropped:,} of the rows, which have no target."] if dropped else []
@@ -75,10 +87,7 @@ class Rows:
     @property
     def X(self) -> Any:
         if self._X is None:
-            whole = self.source.X
-            self._X = (
-                tables.take_rows(whole, self.index) if tables.is_frame(whole) else _take(whole, self.index)
-            )
+            self._X = _take(self.source.X, self.index)
         return self._X
 
     @property
@@ -109,6 +118,15 @@ class Rows:
             place = np.cumsum(kept) - 1  # the user's splits number all of the table's rows
             cv = [[place[side[kept[side]]] for side in fold] for fold in make_folds(cv, len(kept))]
         return make_folds(cv, len(self), strata=strata, groups=self.groups, random_state=random_state)
+
+    def weighted_folds(self, cv: Any, random_state: int) -> list[Fold]:
+        """The folds that hold out some weight."""
+        folds, weights = self.folds(cv, random_state), self.weights
+        if weights is not None:
+            folds = [fold for fold in folds if weights[fold.test].any()]
+            if not folds or not all(weights[fold.train].any() for fold in folds):
+                raise ValueError("sample_weight is zero in all the training or held-out rows of a fold.")
+        return folds
 
     def shared(self, key: Hashable, compute: Callable[[], Shared]) -> Shared:
         """`compute()`, run once for all the folds that ask for `key`."""
@@ -167,6 +185,8 @@ def _length(X: Any) -> int:
 
 
 def _take(X: Any, index: Array) -> Any:
+    if tables.is_frame(X):
+        return tables.take_rows(X, index)
     return [X[i] for i in index] if isinstance(X, list) else X[index]
 
 

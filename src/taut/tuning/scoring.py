@@ -21,8 +21,10 @@ _TRAINING_ROWS = 1000  # a fold scores at least this many of its own rows
 _CELLS_AT_ONCE = 2**22  # of predictions: values x rows x classes
 
 
-def default_metric(estimator: Any) -> Metric:
-    """The model's own metric or loss if it has one; else Brier's score, the error rate or the MSE."""
+def metric_for(estimator: Any, metric: Any = None) -> Metric:
+    """By default the model's own metric or loss; else Brier's score, the error rate or the MSE."""
+    if metric is not None:
+        return resolve_metric(metric)
     model = last_step(estimator)
     if is_penalized(model):
         from taut.tuning.penalized import own_metric
@@ -82,8 +84,7 @@ class FoldScorer:
     def __call__(self, fold: Fold, stretches: list[Stretch]) -> list[Outcome]:
         head = self.split.head(self.rows.take(fold.train))
         test = head(self.rows.take(fold.test))
-        weights = head.train.weights
-        counted = np.arange(len(fold.train)) if weights is None else np.flatnonzero(weights)
+        counted = np.flatnonzero(head.train.row_weights)
         size = min(len(counted), max(_TRAINING_ROWS, len(test) // 2))
         sample = head.train.take(counted[np.sort(shuffled(np.arange(size), len(counted), int(fold.test[0])))])
         return [self._outcome(stretch, head.train, sample, test) for stretch in stretches]
@@ -98,17 +99,10 @@ class FoldScorer:
             held_out, finite = self._score(predict.out_of_bag if self.out_of_bag else predict, test, count)
             training = self._score(predict, sample, count)[0].value
         except _FailedToPredict as failure:
-            nothing, weight = (
-                np.full(count, np.nan),
-                len(test) if test.weights is None else test.weights.sum(),
-            )
-            return Outcome(
-                Score(nothing, weight, nothing), nothing, dict.fromkeys(range(count), failure.args[0])
-            )
-        failures = dict.fromkeys(
-            np.flatnonzero(~finite).tolist(), ValueError("Its predictions are not finite.")
-        )
-        return Outcome(held_out, training, dict(failures), getattr(predict, "resume", None))
+            nothing, failures = np.full(count, np.nan), dict.fromkeys(range(count), failure.args[0])
+            return Outcome(Score(nothing, test.row_weights.sum(), nothing), nothing, failures)
+        failures = {int(k): ValueError("Its predictions are not finite.") for k in np.flatnonzero(~finite)}
+        return Outcome(held_out, training, failures, getattr(predict, "resume", None))
 
     def _score(self, predict: Predict, rows: Rows, count: int) -> tuple[Score, Array]:
         """The score of each of `count` models, and whether its predictions were finite."""
@@ -116,18 +110,13 @@ class FoldScorer:
         if metric.of_rows is None or len(rows) * width <= _CELLS_AT_ONCE:
             predictions, finite = _finite(_guarded(predict, rows))
         else:
-            step, losses, finite = (
-                max(_CELLS_AT_ONCE // width, 1),
-                np.empty((count, len(rows))),
-                np.bool(True),
-            )
+            step = max(_CELLS_AT_ONCE // width, 1)
+            losses, finite = np.empty((count, len(rows))), np.ones(count, bool)
             for start in range(0, len(rows), step):
                 block = rows.take(slice(start, start + step))
                 predictions, sound = _finite(_guarded(predict, block))
-                losses[:, start : start + step], finite = (
-                    metric.of_rows(block.truth, predictions),
-                    finite & sound,
-                )
+                losses[:, start : start + step] = metric.of_rows(block.truth, predictions)
+                finite &= sound
             metric, predictions = resolve_metric("deviance"), Predictions(deviance=losses)
         score = metric.score(rows.truth, predictions, rows.weights, self.only_fold)
         return score._replace(value=np.where(finite, score.value, np.nan)), finite

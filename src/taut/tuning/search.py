@@ -10,18 +10,25 @@ import numpy as np
 from sklearn.exceptions import FitFailedWarning
 from sklearn.utils import get_tags
 
-from taut.selection import Curve, Fold, Metric, resolve_metric
+from taut.selection import Curve, Fold, Metric
 from taut.support.errors import unknown
 from taut.support.threads import threads
 from taut.support.types import Array
 from taut.tuning.ahead import Ahead
 from taut.tuning.catalog import regularizers_of
-from taut.tuning.categorical import open_to_new_levels
-from taut.tuning.fitting import changed, fit_on, is_penalized, last_step, seeded, weight_arguments
+from taut.tuning.fitting import (
+    changed,
+    fit_on,
+    is_penalized,
+    last_step,
+    repeatable,
+    those_given,
+    weight_arguments,
+)
 from taut.tuning.knob import Knob, Split, find_knob
-from taut.tuning.result import Surface, TunedCurve, described
+from taut.tuning.result import Surface, TunedCurve, as_values, described
 from taut.tuning.rows import Rows
-from taut.tuning.scoring import FoldScorer, default_metric
+from taut.tuning.scoring import FoldScorer, metric_for
 from taut.tuning.sweep import Cell, Line, best_of, curve_fields, score_lines
 from taut.tuning.table_model import ENCODED, with_encoder
 from taut.tuning.workers import spread_work
@@ -61,33 +68,25 @@ def tune(
     cv = next(choice for choice in (cv, own.get("cv"), _FOLDS) if choice is not None)
     if (rule := rule or own.get("rule", "best")) not in ("best", "one_se"):
         raise unknown("rule", rule, ("best", "one_se"))
-    extras = {
-        name: given for name, given in {"offset": offset, "strata": strata}.items() if given is not None
-    }
+    extras = those_given(offset=offset, strata=strata)
     if is_penalized(estimator) and list(asked) == ["alpha"]:
         from taut.tuning.penalized import cross_validated
 
-        settings = {"cv": cv, "metric": metric, "rule": rule, "n_jobs": n_jobs, "random_state": random_state}
+        settings = those_given(cv=cv, metric=metric, rule=rule, n_jobs=n_jobs, random_state=random_state)
         arguments = {"sample_weight": sample_weight, "groups": groups, **extras}
         return cross_validated(estimator, X, y, asked["alpha"], settings, arguments, refit)
     if extras:
         raise ValueError("offset and strata need a Penalized estimator alone, with alpha as the param.")
-    estimator = open_to_new_levels(seeded(estimator, random_state))
+    estimator = repeatable(estimator, random_state)
     if hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.pairwise:
         raise ValueError("tune needs rows of features in X, not a precomputed kernel or distances.")
     plain, estimator = estimator, with_encoder(estimator, X)
     asked = _asked(estimator, list(asked), list(asked.values()))
     rows = Rows.of(estimator, X, y, sample_weight, groups)
     weight_arguments(estimator, rows.weights)
-    metric = default_metric(estimator) if metric is None else resolve_metric(metric)
+    metric = metric_for(estimator, metric)
     with threads(n_jobs):
-        search = _Search(estimator, rows, asked, metric, cv, random_state)
-        ahead = search.ahead(rule) if refit else None
-        search.run(ahead)
-        curve = search.curve(rule)
-        if refit:
-            fit = ahead.fitted if ahead else lambda _: fit_on(estimator, rows, **curve.params)
-            curve.estimator = spread_work(fit, [curve.params[search.along]])[0]
+        curve = _Search(estimator, rows, asked, metric, cv, random_state).run(rule, refit)
     if estimator is not plain:
         curve.remove_prefix(f"{ENCODED}__")
     if curve.failures:
@@ -123,7 +122,7 @@ class _Search:
         self.along = _along(list(self.knobs.values()))
         split = Split.before(estimator, [*asked, self.along])
         self.out_of_bag = isinstance(cv, str) and cv == "oob"
-        self.folds = _all_rows(split, rows) if self.out_of_bag else _folds(rows, cv, seed)
+        self.folds = _all_rows(split, rows) if self.out_of_bag else rows.weighted_folds(cv, seed)
         self.scorer = FoldScorer(split, rows, metric, len(self.folds) == 1, self.out_of_bag)
         self.axes = {
             name: knob.grid(rows) if asked[name] is None else knob.ordered(asked[name], rows)
@@ -132,17 +131,23 @@ class _Search:
         self.across = [name for name in asked if name != self.along]
         self.lines: dict[tuple[int, ...], Line] = {}
 
-    def ahead(self, rule: str) -> Ahead | None:
+    def _ahead(self, rule: str) -> Ahead | None:
         """Only one line of given values is sure to end with its first pass over the folds."""
         knob = self.knobs.get(self.along)
         if knob is None or not knob.regularizer.fit_ahead or self.across or self.automatic:
             return None
         return Ahead(knob, self.rows, self.metric, rule)
 
-    def run(self, ahead: Ahead | None) -> None:
+    def run(self, rule: str, refit: bool) -> TunedCurve:
+        ahead = self._ahead(rule) if refit else None
         score_lines(self._unscored(), self.scorer, self.folds, ahead)
         while lines := self._extended():
             score_lines(lines, self.scorer, self.folds)
+        curve = self._curve(rule)
+        if refit:
+            fit = ahead.fitted if ahead else lambda _: fit_on(self.estimator, self.rows, **curve.params)
+            curve.estimator = spread_work(fit, [curve.params[self.along]])[0]
+        return curve
 
     def _unscored(self) -> list[Line]:
         """Bring the lines up to date with the axes, and return those that have values to score."""
@@ -185,7 +190,7 @@ class _Search:
             cells.append(line.cells[at[self.along] if self.along in at else best_of(line.cells, self.metric)])
         return np.array(places), cells
 
-    def curve(self, rule: str) -> TunedCurve:
+    def _curve(self, rule: str) -> TunedCurve:
         places, cells = self._cells()
         if all(cell.failure for cell in cells):
             raise next(cell.failure for cell in cells if cell.failure)
@@ -198,9 +203,9 @@ class _Search:
         settings = [dict.fromkeys(self.axes) | cell.settings for cell in cells]  # in the user's order
         fields |= {"param": ", ".join(self.axes), "settings": settings, "notes": self.rows.notes}
         if len(self.axes) == 1:
-            fields["values"] = _as_array(*self.axes.values())
+            fields["values"] = as_values(*self.axes.values())
             return TunedCurve(**fields, failures=failures, rule=rule)
-        fields["values"] = _as_array([tuple(cell.settings[name] for name in self.axes) for cell in cells])
+        fields["values"] = as_values([tuple(cell.settings[name] for name in self.axes) for cell in cells])
         return Surface(**fields, failures=failures, rule=rule, axes=self.axes, cells=places)
 
 
@@ -218,36 +223,16 @@ def _beyond(knob: Knob, values: list[Any], cells: list[Cell], metric: Metric) ->
     extend, least_gain = knob.regularizer.extend, knob.regularizer.least_gain
     curve, best = Curve(**curve_fields(cells, metric)), best_of(cells, metric)
     before = max(len(values) - knob.regularizer.stretch - 1, 0)
-    gains = best > before and abs(curve.mean[best] - curve.mean[before]) > least_gain * np.nan_to_num(
-        curve.se[best]
-    )
-    return list(extend(values)) if extend and gains else []
-
-
-def _folds(rows: Rows, cv: Any, seed: int) -> list[Fold]:
-    folds, weights = rows.folds(cv, random_state=seed), rows.weights
-    if weights is not None:
-        folds = [fold for fold in folds if weights[fold.test].any()]
-        if not folds or not all(weights[fold.train].any() for fold in folds):
-            raise ValueError("sample_weight is zero in all the training or held-out rows of a fold.")
-    return folds
+    gain, se = abs(curve.mean[best] - curve.mean[before]), np.nan_to_num(curve.se[best])
+    return list(extend(values)) if extend and best > before and gain > least_gain * se else []
 
 
 def _all_rows(split: Split, rows: Rows) -> list[Fold]:
     if split.steps or rows.groups is not None:
-        cause = (
-            "Pipeline steps, or a table's encoding, would learn from"
-            if split.steps
-            else "groups would leak into"
-        )
+        cause = "groups would leak into"
+        if split.steps:
+            cause = "Pipeline steps, or a table's encoding, would learn from"
         raise ValueError(f"With cv='oob', {cause} the rows that are scored. Give cv a count of folds.")
     if not {"bootstrap", "oob_score", "max_depth"} <= split.model.get_params().keys():
         raise ValueError(f"cv='oob' needs a random forest or extra trees, not {type(split.model).__name__}.")
     return [Fold(np.arange(len(rows)), np.arange(len(rows)))]
-
-
-def _as_array(values: list[Any]) -> Array:
-    """To scikit-learn 1 and 1.0 can be different settings, so mixed values keep their types."""
-    if {type(value) for value in values} in ({int}, {float}):
-        return np.array(values)
-    return np.fromiter(values, object, len(values))

@@ -1,7 +1,6 @@
 """scikit-learn's SVC and LinearSVC: every C for little more than the price of one."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from typing import Any
@@ -9,46 +8,35 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.svm import LinearSVC
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.extmath import row_norms
 
 from taut.selection import Predictions
 from taut.support.types import Array
 from taut.tuning.fitting import changed, fit_on, refit, stacked
-from taut.tuning.regularizer import Predict, Regularizer, geometric, is_count, is_positive, log_grid
+from taut.tuning.margins import against_the_rest, by_votes, class_weights
+from taut.tuning.regularizer import Predict, Regularizer, Shortcut, geometric, is_count, is_positive, log_grid
 from taut.tuning.rows import Rows
-from taut.tuning.svm_dual import DualPath
-from taut.tuning.svm_kernel import Kernel, Points, gamma_of, numbers
-
-Margins = Callable[[Rows], Array]  # (values, rows, two-class problems)
-_LOWEST = np.finfo(float).min  # the score of a class that training did not have
+from taut.tuning.svm_dual import Machine, Margins, kernel_machines
+from taut.tuning.svm_kernel import gamma_of, gammas, numbers
 
 
 def regularizers(model: Any) -> list[Regularizer]:
-    costs = Regularizer(
-        "C", partial(_costs, model), False, None, _more_costs, releases_gil=True, accepts=is_positive
-    )
-    if isinstance(model, LinearSVC):
-        exact = model.multi_class == "ovr" and is_count(model.max_iter) and model.max_iter >= 1000
-        return [replace(costs, shortcut=_liblinear_path if exact else None)]
-    exact = (
-        model.kernel in ("rbf", "poly", "linear")
-        and model.max_iter == -1
-        and not hasattr(model, "predict_proba")
-    )
-    path = _libsvm_path if exact else None
-    found = [replace(costs, shortcut=path)]
-    if model.kernel in ("rbf", "poly", "sigmoid"):
-        found.append(
-            Regularizer("gamma", gammas, False, path, releases_gil=True, amount=gamma_of, accepts=is_positive)
-        )
-    if model.kernel == "poly":
-        found.append(Regularizer("degree", [1, 2, 3, 4, 5], False, path, releases_gil=True, accepts=is_count))
+    describe = partial(Regularizer, larger_is_simpler=False, shortcut=_shortcut(model), releases_gil=True)
+    found = [describe("C", partial(_costs, model), extend=_more_costs, accepts=is_positive)]
+    kernel = getattr(model, "kernel", "linear")
+    if kernel in ("rbf", "poly", "sigmoid"):
+        found.append(describe("gamma", gammas, amount=gamma_of, accepts=is_positive))
+    if kernel == "poly":
+        found.append(describe("degree", [1, 2, 3, 4, 5], accepts=is_count))
     return found
 
 
-def gammas(rows: Rows) -> list[float]:
-    return [gamma_of("scale", rows) * factor for factor in log_grid(1e-3, 100, 11)]
+def _shortcut(model: Any) -> Shortcut | None:
+    if isinstance(model, LinearSVC):
+        exact = model.multi_class == "ovr" and is_count(model.max_iter) and model.max_iter >= 1000
+        return _liblinear_path if exact else None
+    exact = model.max_iter == -1 and not hasattr(model, "predict_proba")
+    return _libsvm_path if exact and model.kernel in ("rbf", "poly", "linear") else None
 
 
 def _costs(model: Any, rows: Rows) -> list[float]:
@@ -60,7 +48,7 @@ def _costs(model: Any, rows: Rows) -> list[float]:
         size = row_norms(X - X.mean(axis=0) if centred else X, squared=True).mean()
     if kernel == "poly":
         size = (gamma_of(model.gamma, rows) * size + abs(model.coef0)) ** model.degree
-    size = (size or 1.0) * (1.0 if rows.weights is None else rows.weights.mean())
+    size = (size or 1.0) * rows.row_weights.mean()
     return log_grid(1e-2 / size, 1e2 / size, 13)
 
 
@@ -71,17 +59,10 @@ def _more_costs(values: list[float]) -> list[float]:
 
 def _classes(model: Any, name: str, value: Any, train: Rows) -> tuple[Array, Array]:
     """The classes that have weight, and the rows' weights. scikit-learn checks the settings on the way."""
-    weights = np.ones(len(train)) if train.weights is None else train.weights
+    weights = train.row_weights
     known = np.unique(train.y[weights > 0])
     fit_on(model, Rows(np.eye(len(known)), known, None, train.classes), **{name: value})
     return known, weights
-
-
-def _class_weights(model: Any, train: Rows, known: Array, weights: Array | None) -> Array:
-    present = np.unique(train.y)
-    with np.errstate(divide="ignore"):
-        found = compute_class_weight(model.class_weight, classes=present, y=train.y, sample_weight=weights)
-    return found[np.searchsorted(present, known)]
 
 
 def _libsvm_path(model: Any, name: str, values: list[Any], train: Rows) -> Predict:
@@ -90,23 +71,24 @@ def _libsvm_path(model: Any, name: str, values: list[Any], train: Rows) -> Predi
         paths = [_libsvm_path(changed(model, {name: value}), "C", [model.C], train) for value in values]
         return lambda rows: stacked([path(rows) for path in paths])
     known, weights = _classes(model, name, values[0], train)
-    factors, pairs = _class_weights(model, train, known, None), list(combinations(range(len(known)), 2))
+    factors, pairs = class_weights(model, train, known, None), list(combinations(range(len(known)), 2))
     signed = [
         weights * (factors[b] * (train.y == known[b]) - factors[a] * (train.y == known[a])) for a, b in pairs
     ]
     if model.kernel == "linear":
         margins = _linear_machines(numbers, train, signed, values, family="hinge", penalty="ridge")
     else:
-        margins = _kernel_machines(model, train, signed, values)
+        machines = [Machine(np.flatnonzero(one), one[one != 0], np.sign(one[one != 0])) for one in signed]
+        margins = kernel_machines(model, train, machines, values)
 
     def predict(rows: Rows) -> Predictions:
         by_pair = margins(rows)
         if len(known) == 2:
-            return _two_classes(by_pair[..., 0], known, rows)
+            return against_the_rest(by_pair, known, rows)
         losers, winners = np.eye(len(known))[np.transpose(pairs)]
         votes, confidence = (by_pair > 0) @ winners + (by_pair <= 0) @ losers, by_pair @ (winners - losers)
         score = votes + confidence / (3 * (np.abs(confidence) + 1))
-        return _many_classes(score if model.break_ties else votes, score, known, rows)
+        return by_votes(score if model.break_ties else votes, score, known, rows)
 
     return predict
 
@@ -116,7 +98,7 @@ def _liblinear_path(model: Any, name: str, values: list[float], train: Rows) -> 
     if model.loss == "squared_hinge" and sparse.issparse(train.X):  # on text, refits are the faster
         return refit(model, name, values, train)
     known, weights = _classes(model, name, values[0], train)
-    factors = _class_weights(model, train, known, weights)
+    factors = class_weights(model, train, known, weights)
     if len(known) == 2:
         signed = [weights * np.where(train.y == known[1], factors[1], -factors[0])]
     else:
@@ -133,28 +115,7 @@ def _liblinear_path(model: Any, name: str, values: list[float], train: Rows) -> 
     margins = _linear_machines(
         columns, train, signed, values, family=model.loss, penalty=penalty, fit_intercept=False
     )
-
-    def predict(rows: Rows) -> Predictions:
-        score = margins(rows)
-        return (
-            _two_classes(score[..., 0], known, rows)
-            if len(known) == 2
-            else _many_classes(score, score, known, rows)
-        )
-
-    return predict
-
-
-def _two_classes(margin: Array, known: Array, rows: Rows) -> Predictions:
-    score = np.stack([-margin, margin], axis=2)
-    predictions = _many_classes(score, score, known, rows)
-    return replace(predictions, score=margin) if np.array_equal(known, rows.classes) else predictions  # type: ignore[arg-type]
-
-
-def _many_classes(votes: Array, score: Array, known: Array, rows: Rows) -> Predictions:
-    return Predictions(
-        label=rows.aligned(votes, known, _LOWEST).argmax(axis=2), score=rows.aligned(score, known, _LOWEST)
-    )
+    return lambda rows: against_the_rest(margins(rows), known, rows)
 
 
 def _linear_machines(
@@ -163,55 +124,15 @@ def _linear_machines(
     """One machine for each vector of `signed` weights, whose signs are the two classes."""
     from taut.linear import fit_path
 
-    X, (distinct, places) = columns(train), np.unique(costs, return_inverse=True)
-    paths = []
+    X, paths = columns(train), []
     for weights in signed:
-        rows, alphas = np.flatnonzero(weights), 1 / (distinct * np.abs(weights).sum())
-        part = X if len(rows) == len(weights) else X[rows]
-        paths.append(
-            fit_path(
-                part,
-                weights[rows] > 0,
-                alphas=alphas,
-                sample_weight=np.abs(weights[rows]),
-                standardize=False,
-                **options,
-            )
-        )
+        rows, sizes = np.flatnonzero(weights), np.abs(weights)
+        part, alphas = X if len(rows) == len(weights) else X[rows], 1 / (np.array(costs) * sizes.sum())
+        own = {"alphas": alphas, "sample_weight": sizes[rows], "standardize": False}
+        paths.append(fit_path(part, weights[rows] > 0, **own, **options))
 
     def margins(rows: Rows) -> Array:
         X = columns(rows)
-        return np.stack([path.predict(X, kind="link").T[places] for path in paths], axis=2)
-
-    return margins
-
-
-def _kernel_machines(model: Any, train: Rows, signed: list[Array], costs: list[float]) -> Margins:
-    points = Points.shared(train.source, distances=model.kernel == "rbf")
-    kernel = Kernel(model.kernel, gamma_of(model.gamma, train), model.degree, model.coef0, points, points)
-    machines = []
-    for weights in signed:
-        rows = np.flatnonzero(weights)
-        path = DualPath(kernel, train.index[rows], np.sign(weights[rows]), np.abs(weights[rows]), model.tol)
-        duals, intercepts = path.follow(costs)
-        del path  # or two kernel matrices would be held at once
-        used = duals.any(axis=0)
-        machines.append((rows[used], duals[:, used], intercepts))
-    support = np.unique(np.concatenate([rows for rows, *_ in machines]))
-    source, support_index = train.source, train.index[support]
-
-    def margins(rows: Rows) -> Array:
-        between, index = kernel, rows.index
-        if rows.source is not source:
-            between, index = (
-                replace(kernel, left=Points.of(numbers(rows), points.origin)),
-                np.arange(len(rows)),
-            )
-        found = np.empty((len(costs), len(rows), len(machines)))
-        for run, tile in between.tiles(index, support_index):
-            for k, (own, duals, intercepts) in enumerate(machines):
-                part = tile if len(own) == len(support) else tile[:, np.searchsorted(support, own)]
-                found[:, run, k] = duals @ part.T + intercepts[:, None]
-        return found
+        return np.stack([path.predict(X, kind="link").T for path in paths], axis=2)
 
     return margins

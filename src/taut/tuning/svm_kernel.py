@@ -12,6 +12,7 @@ from sklearn.utils.extmath import row_norms, safe_sparse_dot
 from taut.kernels.dense import submatrix
 from taut.support.threads import stop_if_cancelled
 from taut.support.types import Array
+from taut.tuning.regularizer import log_grid
 from taut.tuning.rows import Rows
 
 MOST_STORED_ROWS = 8192  # of a square matrix, which then takes 512 MiB
@@ -32,6 +33,10 @@ def gamma_of(gamma: Any, rows: Rows) -> Any:
     X = numbers(rows)
     variance = X.multiply(X).mean() - X.mean() ** 2 if sparse.issparse(X) else X.var()
     return 1 / X.shape[1] if gamma == "auto" else 1 / (X.shape[1] * variance) if variance else 1.0
+
+
+def gammas(rows: Rows) -> list[float]:
+    return [gamma_of("scale", rows) * factor for factor in log_grid(1e-3, 100, 11)]
 
 
 def tiles(count: int, width: int) -> Iterator[slice]:
@@ -72,7 +77,7 @@ class Points(NamedTuple):
 
 @dataclass(frozen=True)
 class Kernel:
-    """The RBF or polynomial kernel between rows of `left` and rows of `right`."""
+    """The RBF, polynomial or linear kernel between rows of `left` and rows of `right`."""
 
     name: str
     gamma: float
@@ -101,6 +106,8 @@ class Kernel:
         return block
 
     def _of_products(self, tile: Array, rows: Array, columns: Array) -> Array:
+        if self.name == "linear":
+            return tile
         if self.name == "rbf":
             tile -= self.left.squares[rows, None] / 2
             tile -= self.right.squares[columns] / 2

@@ -89,8 +89,6 @@ def as_predictions(outputs: Array, fitted: Any, rows: Rows) -> Predictions:
 
 def tree_path(model: Any, name: str, values: list[Any], train: Rows) -> Predict:
     fitted = fit_on(model, train, **overgrown(name, values, len(train)))
-    nodes, outputs = (
-        stand_ins(fitted.tree_, name, values, model.ccp_alpha, len(train)),
-        node_predictions(fitted.tree_),
-    )
+    nodes = stand_ins(fitted.tree_, name, values, model.ccp_alpha, len(train))
+    outputs = node_predictions(fitted.tree_)
     return lambda rows: as_predictions(outputs.take(nodes[:, fitted.apply(rows.X)], axis=0), fitted, rows)

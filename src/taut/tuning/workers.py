@@ -6,11 +6,11 @@ once, and a worker takes a share of what is left when it is ready.
 
 import itertools
 import os
+import signal
 import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import wait
 from functools import cache, partial
 from importlib import import_module
 from typing import Any, TypeVar
@@ -20,13 +20,14 @@ from sklearn import config_context, get_config
 from threadpoolctl import ThreadpoolController
 
 from taut.support.threads import free_threads, parallel_map, stop_if_cancelled, threads
+from taut.tuning.interrupts import finished, interruptibly
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_BRIEF_SECONDS = 0.005  # a quicker item is mostly Python, which a second thread only slows
 _START_AFTER_SECONDS = 0.15
 _KEEP_IDLE_SECONDS = 300
-_POLL_SECONDS = 0.02
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "BLIS")}
 
 _workers: dict[tuple[int, int], ProcessPoolExecutor] = {}  # by process, since a forked child cannot use them
@@ -74,12 +75,19 @@ class _Shared:
             self.all_taken.set()
             return None
 
+    def work_or_delegate(self, lane: int) -> None:
+        if threading.get_ident() == self.caller:
+            self.work(lane)
+        else:
+            self.delegate((os.getpid(), next(self.lanes)))
+
     def work(self, _: int) -> None:
-        if threading.get_ident() != self.caller:
-            return self.delegate((os.getpid(), next(self.lanes)))
+        left = None
+        while threading.get_ident() != self.caller and left != (left := len(self.waiting)):
+            self.all_taken.wait(_BRIEF_SECONDS)  # for as long as the caller gets through an item meanwhile
         while (at := self.take()) is not None:
             stop_if_cancelled()
-            self.results[at] = self.function(self.items[at])
+            self.results[at] = interruptibly(partial(self.function, self.items[at]))
             self.done()
 
     def delegate(self, key: tuple[int, int]) -> None:
@@ -88,13 +96,13 @@ class _Shared:
             if key not in _workers:
                 if self.all_taken.wait(_START_AFTER_SECONDS) or not self.waiting:
                     return
-                _workers[key] = ProcessPoolExecutor(1, timeout=_KEEP_IDLE_SECONDS, env=_ONE_THREAD)
+                _workers[key] = _new_worker()
             ready = _workers[key].submit(_warm_up)
-            while self.waiting and not _finished(ready):
+            while self.waiting and not finished(ready):
                 pass
             while (at := self.take()) is not None:
                 future = _workers[key].submit(_with_warnings, self.function, self.items[at])
-                while not _finished(future):
+                while not finished(future):
                     pass
                 self.results[at], caught = future.result()
                 self.warnings += caught
@@ -103,13 +111,18 @@ class _Shared:
             # Whatever the cause, such as a model that cannot be pickled, the caller can do the work itself.
             if at is not None:
                 self.waiting.append(at)
-            if worker := _workers.pop(key, None):
-                worker.shutdown(wait=False, kill_workers=True)
+            _dismiss(key)
 
 
-def _finished(future: Any) -> bool:
-    stop_if_cancelled()
-    return bool(wait([future], _POLL_SECONDS).done)
+def _new_worker() -> ProcessPoolExecutor:
+    """A terminal sends Ctrl-C to workers too, but it is for the caller to end them."""
+    deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
+    return ProcessPoolExecutor(1, timeout=_KEEP_IDLE_SECONDS, env=_ONE_THREAD, **deaf)
+
+
+def _dismiss(key: tuple[int, int]) -> None:
+    if worker := _workers.pop(key, None):
+        worker.shutdown(wait=False, kill_workers=True)
 
 
 def spread_work(
@@ -122,12 +135,14 @@ def spread_work(
     work = list(items)
     with threads():
         lanes = max(min(free_threads(), len(work)), 1)
-        run = partial(_configured, function, get_config(), free_threads() // lanes)
-        if releases_gil or lanes == 1:
-            return parallel_map(lambda item: (run(item), done())[0], work)  # type: ignore[func-returns-value]
-        shared = _Shared(run, work, done)
-        parallel_map(shared.work, range(lanes))
-        shared.work(0)  # what a worker handed back
+        shared = _Shared(partial(_configured, function, get_config(), free_threads() // lanes), work, done)
+        try:
+            parallel_map(shared.work if releases_gil else shared.work_or_delegate, range(lanes))
+            shared.work(0)  # what a worker handed back
+        except KeyboardInterrupt:
+            for key in [key for key in _workers if key[0] == os.getpid()]:
+                _dismiss(key)
+            raise
     for message in shared.warnings:
         warnings.warn(message, stacklevel=2)
     return shared.results

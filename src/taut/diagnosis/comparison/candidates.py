@@ -58,7 +58,7 @@ class Plan:
         return [fold for fold in folds if len(np.unique(rows.y[fold.train])) == n_classes] or folds
 
     def all_folds(self, rows: Rows, count: int) -> list[Fold]:
-        units = len(rows) if rows.groups is None else len(np.unique(rows.groups))
+        units = int(rows.units.max()) + 1
         cv = TimeOrdered(min(count, units - 1)) if self.time_ordered else min(count, units)
         return rows.folds(cv, random_state=self.random_state)
 

@@ -23,9 +23,11 @@ from taut.diagnosis.comparison.candidates import (
     Tuned,
 )
 from taut.diagnosis.comparison.result import Comparison, Entry
-from taut.diagnosis.evidence import DOUBT_OF_GAIN, Evidence, cut_into_parts
+from taut.diagnosis.evidence import DOUBT_OF_GAIN, Evidence
+from taut.diagnosis.held_out import Trial, trials
+from taut.diagnosis.outliers import named, outlying
 from taut.linear.inputs import is_lazy
-from taut.selection import Fold, Metric, Predictions, Score, TimeOrdered, resolve_metric
+from taut.selection import Predictions, TimeOrdered, resolve_metric
 from taut.support.errors import unknown
 from taut.support.progress import task as progress
 from taut.support.threads import threads
@@ -75,7 +77,7 @@ def compare(
     )
     if dense and sparse.issparse(rows.X):
         rows = rows.with_X(rows.X.toarray())
-    folds = rows.folds(cv, random_state=random_state)
+    folds = trials(rows, cv, metric, random_state)
     with threads(n_jobs), progress("Comparing models", len(names)) as advance:
         results = {BASELINE: _evaluate(BASELINE, replace(plan, deadline=np.inf), rows, folds)}
         attempts = {}
@@ -84,6 +86,8 @@ def compare(
             attempts[name] = _attempt(name, plan, rows, folds, notes)
     results |= {name: found for name in CANDIDATES if isinstance(found := attempts.get(name), tuple)}
     best, beats_baseline = _judge(results)
+    if not beats_baseline and rows.classes is None and (wild := outlying(rows.y - np.median(rows.y))).any():
+        notes.append(f"An outlying target can hide a signal: check {named(rows.places[wild])}.")
     entries = {name: entry for name, (entry, _) in results.items()}
     return Comparison(
         models=entries,
@@ -151,7 +155,7 @@ def _layout(rows: Rows, encoding: tables.Encoding | None, notes: list[str]) -> t
 
 
 def _attempt(
-    name: str, plan: Plan, rows: Rows, folds: list[Fold], notes: list[str]
+    name: str, plan: Plan, rows: Rows, folds: list[Trial], notes: list[str]
 ) -> tuple[Entry, Evidence] | str:
     """A model's result, or why it has none."""
     try:
@@ -165,11 +169,13 @@ def _attempt(
     except NotApplicable as reason:
         return str(reason)
     except Exception as failure:
-        return (
-            f"it failed ({str(failure).strip().partition(chr(10))[0].rstrip('.') or type(failure).__name__})"
-        )
-    notes += [f"Warning from {name}: {str(warning.message).partition(chr(10))[0]}" for warning in caught[:1]]
+        return f"it failed ({_first_line(failure).rstrip('.') or type(failure).__name__})"
+    notes += [f"Warning from {name}: {_first_line(warning.message)}" for warning in caught[:1]]
     return result
+
+
+def _first_line(message: object) -> str:
+    return str(message).strip().partition("\n")[0]
 
 
 def _too_slow(name: str, plan: Plan, rows: Rows, n_folds: int) -> float | None:
@@ -181,7 +187,7 @@ def _too_slow(name: str, plan: Plan, rows: Rows, n_folds: int) -> float | None:
         plan.check_time()
         start = time.time()
         try:
-            candidate.tune(plan, rows.take(np.sort(shuffled[: len(rows) // 4**step])))
+            spread_work(partial(candidate.tune, plan), [rows.take(np.sort(shuffled[: len(rows) // 4**step]))])
         except ValueError:  # the sample may lack a class
             continue
         seconds, left = time.time() - start, plan.deadline - time.time()
@@ -195,47 +201,34 @@ def _too_slow(name: str, plan: Plan, rows: Rows, n_folds: int) -> float | None:
 
 
 def _tune_and_predict(
-    name: str, plan: Plan, rows: Rows, fold: Fold | None
+    name: str, plan: Plan, rows: Rows, trial: Trial | None
 ) -> tuple[Tuned | None, Predictions]:
     plan.check_time()
-    train, test = (rows, rows) if fold is None else (rows.take(fold.train), rows.take(fold.test))
+    train, test = (rows, rows) if trial is None else (trial.train, trial.test)
     tuned = CANDIDATES[name].tune(plan, train)
-    return tuned if fold is None else None, predictions_of(tuned.estimator, test)
+    return tuned if trial is None else None, predictions_of(tuned.estimator, test)
 
 
-def _evaluate(name: str, plan: Plan, rows: Rows, folds: list[Fold]) -> tuple[Entry, Evidence]:
+def _evaluate(name: str, plan: Plan, rows: Rows, folds: list[Trial]) -> tuple[Entry, Evidence]:
     start = time.time()
     job = partial(_tune_and_predict, name, plan, rows)
     (tuned, fitted), *held_out = spread_work(job, [None, *folds], CANDIDATES[name].releases_gil)
     assert tuned is not None
     predictions = [predicted for _, predicted in held_out]
-    evidence = _evidence(plan.metric, rows, folds, predictions)
+    # Every model gets the same parts, so that the luck of the rows cancels in a difference.
+    scores = [trial.held_out(predicted) for trial, predicted in zip(folds, predictions, strict=True)]
+    evidence = Evidence.of(plan.metric, [trial.fold for trial in folds], scores)
     error, se = float(evidence.mean[0]), float(evidence.se[0])
     if not (np.isfinite(error) and all(np.isfinite(one.responses()).all() for one in predictions)):
         raise ValueError(f"The held-out {plan.metric.name} is not finite.")
     train_error = float(plan.metric(rows.truth, fitted, rows.weights)[0])
-    seconds = time.time() - start
-    return Entry(
-        name=name, train_error=train_error, error=error, se=se, seconds=seconds, **tuned._asdict()
-    ), evidence
-
-
-def _evidence(metric: Metric, rows: Rows, folds: list[Fold], predictions: list[Predictions]) -> Evidence:
-    """Every model gets the same parts, so that the luck of the rows cancels in a difference."""
-
-    def scores(fold: Fold, predicted: Predictions, parts: list[Array]) -> list[Score]:
-        pieces = [
-            (rows.take(fold.test[at]), predicted.rows(at)) for at in [np.arange(len(fold.test)), *parts]
-        ]
-        return [
-            metric.score(piece.truth, own, piece.weights)
-            if piece.weights is None or piece.weights.any()
-            else Score(np.full(1, np.nan), 0.0)
-            for piece, own in pieces
-        ]
-
-    parts = cut_into_parts(folds, None if rows.classes is None else rows.truth, rows.groups)
-    return Evidence.of(metric, folds, list(map(scores, folds, predictions, parts)))
+    found: dict[str, Any] = {
+        "train_error": train_error,
+        "error": error,
+        "se": se,
+        "seconds": time.time() - start,
+    }
+    return Entry(name=name, **found, **tuned._asdict()), evidence
 
 
 def _judge(results: dict[str, tuple[Entry, Evidence]]) -> tuple[str, bool]:
