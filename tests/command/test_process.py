@@ -11,7 +11,7 @@ import pytest
 FIT = "fit data.csv --target y --folds 3 --out m.taut"
 QUICK = "fit data.csv --target y --alpha 1 --no-assess"
 
-# Each stands in for a part of the work that is slow to hear Ctrl-C, and says when it has begun.
+# Each stands in for a part of the work that is deaf to Ctrl-C, and says when it has begun.
 STUCK = """
 import ctypes, hashlib, multiprocessing, time, taut.cli.dataset
 
@@ -22,8 +22,7 @@ def in_one_long_call(source):
 
 def in_a_callback(source):
     ctypes.CFUNCTYPE(None)(lambda: print(flush=True) or time.sleep(60))()
-    for _ in range(6000):
-        time.sleep(0.01)
+    raise RuntimeError("no compiled object yet")
 
 taut.cli.dataset.load_dataset = {}
 """

@@ -12,7 +12,7 @@ import click
 from taut import __version__
 from taut.cli.compare import compare
 from taut.cli.fit import fit
-from taut.cli.interrupts import INTERRUPTED, watch_for_interrupts
+from taut.cli.interrupts import INTERRUPTED, interrupted, watch_for_interrupts
 from taut.cli.output import arguments, say
 from taut.cli.parsing import Command
 from taut.cli.predict import predict
@@ -48,18 +48,22 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings(), show_progress():
             warnings.showwarning = lambda message, *_, **__: say("warning", message)
             return taut.main(argv or ["--help"], prog_name="taut", standalone_mode=False) or 0
-    except (click.Abort, KeyboardInterrupt):
-        return _failed("Interrupted.", INTERRUPTED)
-    except click.ClickException as error:
-        return _failed(error.format_message(), 2)
-    except OSError as error:
-        return _failed(f"{error.filename}: {error.strerror}." if error.filename else error)
-    except MemoryError as error:
-        return _failed(f"Out of memory. {error}")
-    except (ValueError, ImportError) as error:
-        return _failed(error)
+    except (Exception, KeyboardInterrupt) as error:
+        cause, status = _explained(error)
+        say("error", cause)
+        return status
 
 
-def _failed(cause: object, status: int = 1) -> int:
-    say("error", cause)
-    return status
+def _explained(error: BaseException) -> tuple[object, int]:
+    """What to say, and the exit status. Any other error is a fault of taut's, and keeps its traceback."""
+    if isinstance(error, click.Abort | KeyboardInterrupt) or interrupted.is_set():  # or what Ctrl-C broke
+        return "Interrupted.", INTERRUPTED
+    if isinstance(error, click.ClickException):
+        return error.format_message(), 2
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}.", 1
+    if isinstance(error, MemoryError):
+        return f"Out of memory. {error}", 1
+    if isinstance(error, OSError | ValueError | ImportError):
+        return error, 1
+    raise error
