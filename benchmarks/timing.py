@@ -21,7 +21,7 @@ def burst(call: Callable[[], Any]) -> Timing:
     """The median of the runs that fit in 50 ms: one run of a quick call mostly measures cold caches."""
     timing = stopwatch(call)
     times = [timing.seconds]
-    while sum(times) < 0.05:
+    while len(times) < 1000 and sum(times) < 0.05:
         timing = stopwatch(call)
         times.append(timing.seconds)
     return Timing(statistics.median(times), timing.result)
