@@ -1,4 +1,4 @@
-"""The figures in docs/neural-nets.md: python -m benchmarks.nets {malaria,ablation,epoch,tables} --data DIR"""
+"""The figures in docs/neural-nets.md: python -m benchmarks.nets PART --data DIR"""
 
 import argparse
 import json
@@ -24,7 +24,7 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 from torch.utils.data import DataLoader, Dataset
 
-from benchmarks.timing import print_table, race, stopwatch
+from benchmarks.timing import burst, print_table, race, stopwatch
 from taut.nn import Augment, NetClassifier, ablate, read_images
 from taut.nn.modules import build
 from taut.selection import HoldOut, make_folds
@@ -153,8 +153,22 @@ def tables(options: argparse.Namespace) -> None:
         print_table(("table", *models), rows())
 
 
+def predict(options: argparse.Namespace) -> None:
+    X = np.random.default_rng(options.seeds[0]).normal(size=(200_000, 50))
+    warnings.simplefilter("ignore")
+    models = NetClassifier(epochs=1), MLPClassifier(256, max_iter=1)
+    calls = [model.fit(X[:2000], X[:2000, 0] > 0).predict_proba for model in models]
+
+    def rows():
+        for n in 100, 20_000, 200_000:
+            ours, theirs = (burst(partial(call, X[:n])).seconds * 1e3 for call in calls)
+            yield f"{n:,}", ours, theirs, theirs / ours
+
+    print_table(("rows", "NetClassifier, ms", "MLPClassifier, ms", "ratio"), rows())
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (malaria, ablation, epoch, tables)}
+    parts = {part.__name__: part for part in (malaria, ablation, epoch, tables, predict)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--data", type=Path, required=True)

@@ -12,6 +12,7 @@ from taut.support.threads import stop_if_cancelled
 Result = TypeVar("Result")
 
 _POLL_SECONDS = 0.02
+_NAME = "taut-interruptible"
 
 
 def finished(future: Any) -> bool:
@@ -25,6 +26,8 @@ def interruptibly(function: Callable[[], Result]) -> Result:
 
     The thread then gets an exception, which ends it as soon as it is back in Python.
     """
+    if threading.current_thread().name == _NAME:
+        return function()
     future: Future[Result] = Future()
 
     def run() -> None:
@@ -34,7 +37,7 @@ def interruptibly(function: Callable[[], Result]) -> Result:
             if not future.done():
                 future.set_exception(failure)
 
-    thread = threading.Thread(target=copy_context().run, args=(run,), daemon=True)
+    thread = threading.Thread(target=copy_context().run, args=(run,), name=_NAME, daemon=True)
     try:
         thread.start()
         while not finished(future):

@@ -22,7 +22,7 @@ _POWERS = {"PoissonRegressor": 1.0, "GammaRegressor": 2.0}
 
 
 def regularizers(model: Any) -> list[Regularizer]:
-    params = model.get_params()
+    params = vars(model)
     if params.get("penalty", "") is None:
         return []
     shortcut = _shortcut(model)

@@ -81,7 +81,8 @@ def tune(
     if hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.pairwise:
         raise ValueError("tune needs rows of features in X, not a precomputed kernel or distances.")
     plain, estimator = estimator, with_encoder(estimator, X)
-    asked = _asked(estimator, list(asked), list(asked.values()))
+    if estimator is not plain:
+        asked = _asked(estimator, list(asked), list(asked.values()))
     rows = Rows.of(estimator, X, y, sample_weight, groups)
     weight_arguments(estimator, rows.weights)
     metric = metric_for(estimator, metric)

@@ -83,11 +83,16 @@ class _Shared:
 
     def work(self, _: int) -> None:
         left = None
-        while threading.get_ident() != self.caller and left != (left := len(self.waiting)):
+        while threading.get_ident() != self.caller and left != (left := len(self.waiting)) and left:
             self.all_taken.wait(_BRIEF_SECONDS)  # for as long as the caller gets through an item meanwhile
+        if self.waiting:
+            interruptibly(self._work_through)
+        self.all_taken.set()
+
+    def _work_through(self) -> None:
         while (at := self.take()) is not None:
             stop_if_cancelled()
-            self.results[at] = interruptibly(partial(self.function, self.items[at]))
+            self.results[at] = self.function(self.items[at])
             self.done()
 
     def delegate(self, key: tuple[int, int]) -> None:

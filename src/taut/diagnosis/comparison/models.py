@@ -222,13 +222,8 @@ def _evaluate(name: str, plan: Plan, rows: Rows, folds: list[Trial]) -> tuple[En
     if not (np.isfinite(error) and all(np.isfinite(one.responses()).all() for one in predictions)):
         raise ValueError(f"The held-out {plan.metric.name} is not finite.")
     train_error = float(plan.metric(rows.truth, fitted, rows.weights)[0])
-    found: dict[str, Any] = {
-        "train_error": train_error,
-        "error": error,
-        "se": se,
-        "seconds": time.time() - start,
-    }
-    return Entry(name=name, **found, **tuned._asdict()), evidence
+    seconds, fields = time.time() - start, tuned._asdict()
+    return Entry(name=name, train_error=train_error, error=error, se=se, seconds=seconds, **fields), evidence
 
 
 def _judge(results: dict[str, tuple[Entry, Evidence]]) -> tuple[str, bool]:
