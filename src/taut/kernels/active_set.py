@@ -24,7 +24,8 @@ from taut.kernels.penalties import (
 from taut.kernels.vectors import add_product, copy
 from taut.support.types import Array, Numbers
 
-SIZE, FACTORED_ALPHA, LAST_ALPHA, DAMPING = range(4)  # entries of `state`
+# Entries of `state`. The first SIZE coordinates of `order` are active, and the first KEPT are factored.
+SIZE, KEPT, FACTORED_ALPHA, LAST_ALPHA, DAMPING = range(5)
 WORK_ROWS = 11
 _L1, _L2, _PER_SLACK, _GRADIENT, _RESIDUAL, _SIDE, _STEP, _RIGHT, _DIRECTION, _LIMIT, _SPARE = range(
     WORK_ROWS
@@ -45,16 +46,14 @@ def _factor_new(
 ) -> None:
     """Extend the factor to the first `size` coordinates of `order`, damping more until that works."""
     done = int(state[SIZE])
+    if size > done:
+        state[KEPT] = size
     while size > done and state[DAMPING] < 1e12:
-        for a in range(size):
-            row, target = gram[order[a]], factor[a]
-            for b in range(max(a, done), size):
-                target[uint64(b)] = row[uint64(order[uint64(b)])]
-            if a >= done:
-                j = order[a]
-                target[a] += ridge * state[FACTORED_ALPHA] * table[FACTOR, j] * table[UNIT, j] ** 2
-                target[a] += state[DAMPING] * abs(target[a]) + 1e-300
-        if extend(scalars, factor, done, size - done):
+        for a in range(done, size):
+            j = order[a]
+            own = gram[j, j] + ridge * state[FACTORED_ALPHA] * table[FACTOR, j] * table[UNIT, j] ** 2
+            factor[a, a] = own + state[DAMPING] * abs(own) + 1e-300
+        if extend(scalars, factor, gram, order, done, size - done):
             break
         state[DAMPING] *= 30
         done = 0
@@ -63,12 +62,12 @@ def _factor_new(
 
 @subroutine
 def _drop(position: int, order: Array, factor: Array, state: Array, work: Array) -> None:
-    size = int(state[SIZE])
-    delete(factor, size, position, work[_SPARE])
+    kept = int(state[KEPT])
+    delete(factor, kept, position, work[_SPARE])
     work[_SIDE, order[position]] = 0.0
-    for a in range(position, size - 1):
+    for a in range(position, kept - 1):
         order[a], work[_RIGHT, a] = order[a + 1], work[_RIGHT, a + 1]
-    state[SIZE] = size - 1
+    state[SIZE], state[KEPT] = state[SIZE] - 1, kept - 1
 
 
 @subroutine
@@ -78,7 +77,11 @@ def _match_support(table: Array, coef: Array, order: Array, factor: Array, state
     for j in range(len(coef)):
         inside = table[LOWER, j] < coef[j] < table[UPPER, j] and (coef[j] != 0 or work[_L1, j] == 0)
         side[j], listed[j] = (1.0 if coef[j] >= 0 else -1.0) * inside, 0.0
-    for a in range(int(state[SIZE]) - 1, -1, -1):
+    size = int(state[KEPT])
+    while size > 0 and side[order[size - 1]] == 0:  # these stay factored, for the lanes that use them
+        size -= 1
+    state[SIZE] = size
+    for a in range(size - 1, -1, -1):
         listed[order[a]] = 1.0
         if side[order[a]] == 0:
             _drop(a, order, factor, state, work)
@@ -177,7 +180,7 @@ def minimize(
     check the answer anyway need not `verify` a full step, which saves a product.
     """
     gradient, step = work[_GRADIENT], work[_STEP]
-    # Start at the end that the factor is nearer to: going back up a path only removes its last columns.
+    # Start at the end whose ridge and support the factor is nearer to.
     last = len(alphas) - 1
     backwards = not chained and abs(state[LAST_ALPHA] - alphas[last]) < abs(state[LAST_ALPHA] - alphas[0])
     for turn in range(len(alphas)):
@@ -198,8 +201,8 @@ def minimize(
             copy(anchor_gradient[own], gradient)
             add_product(gram, step, gradient)
         # A factor made at a nearby ridge still converges quickly; the larger it is, the longer it is kept.
-        if shape[L2] > 0 and abs(ridge - state[FACTORED_ALPHA]) > ridge * min(state[SIZE] / 1500, 0.25):
-            state[SIZE], state[FACTORED_ALPHA] = 0, ridge
+        if shape[L2] > 0 and abs(ridge - state[FACTORED_ALPHA]) > ridge * min(state[KEPT] / 1500, 0.25):
+            state[KEPT], state[FACTORED_ALPHA] = 0, ridge
         size = _match_support(table, b, order, factor, state, work)
         previous, stalls = np.inf, 0
         for _ in range(_MOST_ROUNDS):

@@ -11,8 +11,10 @@ import numpy as np
 from llvmlite import binding
 from numba import types
 from numba.extending import get_cython_function_address
+from numpy import uint64
 
 from taut.kernels.compile import subroutine
+from taut.kernels.lanes import LANES, add_scaled, lane_table, load, store, zero
 from taut.support.types import Array
 
 
@@ -21,12 +23,12 @@ def _routine(module: str, name: str, n_arguments: int) -> Any:
     return types.ExternalFunction(f"taut_{name}", types.void(*[types.intp] * n_arguments))
 
 
-_trsv, _trsm = _routine("blas", "dtrsv", 8), _routine("blas", "dtrsm", 11)
-_syrk, _potrf = _routine("blas", "dsyrk", 10), _routine("lapack", "dpotrf", 5)
+_trsv, _syrk = _routine("blas", "dtrsv", 8), _routine("blas", "dsyrk", 10)
+_potrf = _routine("lapack", "dpotrf", 5)
 
 # Fortran takes every scalar by address. They live in the caller's array, at these byte offsets.
-_L, _N, _T, _R, _UNIT, _ONE, _MINUS_ONE, _SIZE, _COUNT, _STRIDE, _INFO = 0, 1, 2, 3, 4, 8, 16, 24, 28, 32, 36
-_SCALARS = np.frombuffer(b"LNTR" + np.int32(1).tobytes() + np.array([1.0, -1.0, 0, 0]).tobytes(), np.int32)
+_L, _N, _T, _UNIT, _ONE, _MINUS_ONE, _SIZE, _COUNT, _STRIDE, _INFO = 0, 1, 2, 4, 8, 16, 24, 28, 32, 36
+_SCALARS = np.frombuffer(b"LNT " + np.int32(1).tobytes() + np.array([1.0, -1.0, 0, 0]).tobytes(), np.int32)
 
 
 def new_scalars() -> Array:
@@ -52,42 +54,48 @@ def solve(scalars: Array, factor: Array, size: int, vector: Array) -> None:
 
 
 @subroutine
-def extend(scalars: Array, factor: Array, size: int, count: int) -> bool:
-    """Factor `count` more columns, whose matrix entries are in place. False if not positive definite."""
-    s, r = _describe(scalars, factor, size, count), np.int64(factor.ctypes.data)
-    side = r + 8 * size
-    corner = side + 8 * size * len(factor)
-    if size > 0:
-        if count < 4:  # for so few, repacking the factor would cost more than it saves
-            for k in range(count):
-                _trsv(s + _L, s + _N, s + _N, s + _SIZE, r, s + _STRIDE, side + 8 * k, s + _STRIDE)
-        else:
-            _trsm(
-                s + _R,
-                s + _L,
-                s + _T,
-                s + _N,
-                s + _COUNT,
-                s + _SIZE,
-                s + _ONE,
-                r,
-                s + _STRIDE,
-                side,
-                s + _STRIDE,
-            )
-        _syrk(
-            s + _L,
-            s + _N,
-            s + _COUNT,
-            s + _SIZE,
-            s + _MINUS_ONE,
-            side,
-            s + _STRIDE,
-            s + _ONE,
-            corner,
-            s + _STRIDE,
-        )
-    _potrf(s + _L, s + _COUNT, corner, s + _STRIDE, s + _INFO)
+def _substitute(factor: Array, size: int, table: Array) -> None:
+    """Solve R'x = b for each lane of `table`. BLAS would repack R for every few columns."""
+    for first in range(0, size, 4):
+        last = min(first + 4, size)
+        for i in range(first, last):
+            x = add_scaled(zero(), 1 / factor[uint64(i), uint64(i)], load(table, i))
+            store(table, i, x)
+            for j in range(i + 1, last):
+                store(table, j, add_scaled(load(table, j), -factor[uint64(i), uint64(j)], x))
+        a, b, c, d = uint64(first), uint64(first + 1), uint64(first + 2), uint64(first + 3)
+        xa, xb = add_scaled(zero(), -1.0, load(table, a)), add_scaled(zero(), -1.0, load(table, b))
+        xc, xd = add_scaled(zero(), -1.0, load(table, c)), add_scaled(zero(), -1.0, load(table, d))
+        for column in range(last, size):
+            k = uint64(column)
+            x = add_scaled(add_scaled(load(table, k), factor[a, k], xa), factor[b, k], xb)
+            store(table, k, add_scaled(add_scaled(x, factor[c, k], xc), factor[d, k], xd))
+
+
+@subroutine
+def extend(scalars: Array, factor: Array, gram: Array, order: Array, size: int, count: int) -> bool:
+    """Factor `count` more of `gram`'s columns in `order`. False if that is not positive definite.
+
+    Their own diagonal is already in place.
+    """
+    table, end = lane_table(size), size + count
+    for first in range(size, end if size else 0, LANES):
+        lanes = min(LANES, end - first)
+        for k in range(lanes):
+            line = uint64(order[first + k])
+            for a in range(size):
+                table[uint64(a * LANES + k)] = gram[line, uint64(order[a])]
+        _substitute(factor, size, table)
+        for a in range(size):
+            for k in range(lanes):
+                factor[a, uint64(first + k)] = table[uint64(a * LANES + k)]
+    for a in range(size, end):
+        for b in range(a + 1, end):
+            factor[uint64(a), uint64(b)] = gram[uint64(order[uint64(a)]), uint64(order[uint64(b)])]
+    s, side = _describe(scalars, factor, size, count), np.int64(factor.ctypes.data) + 8 * size
+    corner, stride = side + 8 * size * len(factor), s + _STRIDE
+    _syrk(s + _L, s + _N, s + _COUNT, s + _SIZE, s + _MINUS_ONE, side, stride, s + _ONE, corner, stride)
+    _potrf(s + _L, s + _COUNT, corner, stride, s + _INFO)
     return scalars[_INFO // 4] == 0
 
 

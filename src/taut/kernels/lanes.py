@@ -6,9 +6,13 @@ outer one. LLVM maps this type to whatever vector width the processor has.
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.extending import models, register_model
+
+from taut.kernels.compile import subroutine
+from taut.support.types import Array
 
 intrinsic: Any = extending.intrinsic  # its type hints describe the definition, not the call
 
@@ -28,6 +32,13 @@ _lanes = _LanesType()
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes_type: Any) -> None:
         super().__init__(manager, lanes_type, _VECTOR)
+
+
+@subroutine
+def lane_table(rows: int) -> Array:
+    """Zeroed lanes for `rows` and some padding, aligned so that no row straddles a cache line."""
+    buffer = np.zeros((rows + LANES + 1) * LANES)
+    return buffer[(64 - np.int64(buffer.ctypes.data) % 64) // 8 :]
 
 
 def _row_pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -57,6 +68,21 @@ def store(_: Any, table: Any, row: Any, value: Any) -> Any:
         builder.store(arguments[2], _row_pointer(context, builder, signature, arguments), align=8)
 
     return types.void(table, row, value), build
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Ask for the cache line `offset` entries into `array`. Past its end this does nothing."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        byte, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [byte, flag, flag, flag])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [byte], kind)
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), byte)
+        builder.call(function, [address, flag(0), flag(2), flag(1)])  # to read, into the core's own cache
+
+    return types.void(array, offset), build
 
 
 @intrinsic

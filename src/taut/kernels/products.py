@@ -9,23 +9,17 @@ import numpy as np
 from numpy import uint64
 
 from taut.kernels.compile import ZERO, kernel, subroutine
-from taut.kernels.lanes import LANES, add_scaled, load, store, transpose, zero
+from taut.kernels.lanes import LANES, add_scaled, lane_table, load, prefetch, store, transpose, zero
 from taut.support.types import Array
 
+_CACHED_ENTRIES = 1 << 21  # a larger matrix comes from memory, so the next lines are fetched ahead
 _CACHED_ROWS = 2048  # of a lane table: 128 kB
-
-
-@subroutine
-def _table(rows: int) -> Array:
-    """Zeroed lanes for `rows` and some padding, aligned so that no row straddles a cache line."""
-    buffer = np.zeros((rows + LANES + 1) * LANES)
-    return buffer[(64 - np.int64(buffer.ctypes.data) % 64) // 8 :]
 
 
 @subroutine
 def _dot_lines(x: Array, first: int, last: int, start: int, stop: int, v: Array, out: Array) -> None:
     """out[i - first] = sum_j x[i, j] * v[j - start]. Eight sums at once hide the adder's latency."""
-    end = last - 1
+    end, is_far = last - 1, x.size > _CACHED_ENTRIES
     for i in range(first, last, 8):
         i0, i1, i2, i3 = uint64(i), uint64(min(i + 1, end)), uint64(min(i + 2, end)), uint64(min(i + 3, end))
         i4, i5 = uint64(min(i + 4, end)), uint64(min(i + 5, end))
@@ -33,6 +27,8 @@ def _dot_lines(x: Array, first: int, last: int, start: int, stop: int, v: Array,
         s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = zero()
         for column in range(start, stop):
             j, b = uint64(column), load(v, column - start)
+            if is_far:
+                prefetch(x, (i + 8 + (column & 7)) * x.shape[1] + column)
             s0, s1 = add_scaled(s0, x[i0, j], b), add_scaled(s1, x[i1, j], b)
             s2, s3 = add_scaled(s2, x[i2, j], b), add_scaled(s3, x[i3, j], b)
             s4, s5 = add_scaled(s4, x[i4, j], b), add_scaled(s5, x[i5, j], b)
@@ -44,7 +40,7 @@ def _dot_lines(x: Array, first: int, last: int, start: int, stop: int, v: Array,
 @subroutine
 def _add_lines(x: Array, first: int, last: int, start: int, stop: int, v: Array, out: Array) -> None:
     """out[j - start] += sum_i x[i, j] * v[i - first]. The padding of `v` must be zero."""
-    end = last - 1
+    end, is_far = last - 1, x.size > _CACHED_ENTRIES
     for begin in range(start, stop, _CACHED_ROWS):
         for i in range(first, last, 8):
             i0, i1, i2, i3 = (
@@ -60,6 +56,8 @@ def _add_lines(x: Array, first: int, last: int, start: int, stop: int, v: Array,
             v4, v5, v6, v7 = load(v, k + 4), load(v, k + 5), load(v, k + 6), load(v, k + 7)
             for column in range(begin, min(begin + _CACHED_ROWS, stop)):
                 j = uint64(column)
+                if is_far:
+                    prefetch(x, (i + 8 + (column & 7)) * x.shape[1] + column)
                 s = add_scaled(add_scaled(load(out, column - start), x[i0, j], v0), x[i1, j], v1)
                 s = add_scaled(add_scaled(s, x[i2, j], v2), x[i3, j], v3)
                 s = add_scaled(add_scaled(s, x[i4, j], v4), x[i5, j], v5)
@@ -68,7 +66,7 @@ def _add_lines(x: Array, first: int, last: int, start: int, stop: int, v: Array,
 
 @subroutine
 def _to_lanes(vectors: Array, lane: int, count: int) -> Array:
-    table, width, lanes = _table(count), vectors.shape[1], min(LANES, len(vectors) - lane)
+    table, width, lanes = lane_table(count), vectors.shape[1], min(LANES, len(vectors) - lane)
     squares = count - count % LANES if lanes == LANES else 0
     for i in range(0, squares, LANES):
         transpose(vectors, lane * width + i, width, table, i * LANES, LANES)
@@ -93,7 +91,7 @@ def _from_lanes(table: Array, lane: int, start: int, stop: int, out: Array) -> N
 def _unscaled(coef: Array, lane: int, centre: Array, multiplier: Array) -> tuple[Array, Array]:
     """Lanes of coefficients for the raw columns, and the intercepts that go with them."""
     p = len(centre)
-    table, base = _to_lanes(coef, lane, p + 1), _table(1)
+    table, base = _to_lanes(coef, lane, p + 1), lane_table(1)
     intercept = load(table, p)
     for j in range(p):
         raw = add_scaled(zero(), multiplier[j], load(table, j))
@@ -113,7 +111,7 @@ def _finish_predictor(table: Array, base: Array, lane: int, out: Array) -> None:
 
 @subroutine
 def _sum_lanes(table: Array, count: int) -> Array:
-    total, sums = zero(), _table(1)
+    total, sums = zero(), lane_table(1)
     for i in range(count):
         total = add_scaled(total, 1.0, load(table, i))
     store(sums, 0, total)
@@ -140,7 +138,7 @@ def dense_predict(
     p, n = len(centre), out.shape[1]
     for lane in range(0, len(coef), LANES):
         raw, base = _unscaled(coef, lane, centre, multiplier)
-        table = _table(n)
+        table = lane_table(n)
         if transposed:
             _add_lines(x, ZERO, p, start, start + n, raw, table)
         else:
@@ -157,7 +155,7 @@ def dense_correlate(
     n, step = values.shape[1], 64 if transposed else _CACHED_ROWS
     packed = [_to_lanes(values, lane, n) for lane in range(0, len(values), LANES)]
     sums = [_sum_lanes(lanes, n) for lanes in packed]
-    table = _table(min(step, last - first))
+    table = lane_table(min(step, last - first))
     for begin in range(first, max(last, 1), step):
         end = min(begin + step, last)
         for k in range(len(packed)):
@@ -189,12 +187,17 @@ def sparse_predict(
         return
     for lane in range(0, len(coef), LANES):
         raw, base = _unscaled(coef, lane, centre, multiplier)
-        table = _table(n)
+        table = lane_table(n)
         for i in range(n):
-            total = zero()
-            for entry in range(indptr[start + i], indptr[start + i + 1]):
-                total = add_scaled(total, data[uint64(entry)], load(raw, indices[uint64(entry)]))
-            store(table, i, total)
+            first, last = indptr[start + i], indptr[start + i + 1]
+            even = odd = zero()  # two sums hide the adder's latency
+            for entry in range(first + 1, last, 2):
+                a, b = uint64(entry - 1), uint64(entry)
+                even = add_scaled(even, data[a], load(raw, indices[a]))
+                odd = add_scaled(odd, data[b], load(raw, indices[b]))
+            if (last - first) & 1:
+                even = add_scaled(even, data[uint64(last - 1)], load(raw, indices[uint64(last - 1)]))
+            store(table, i, add_scaled(even, 1.0, odd))
         _finish_predictor(table, base, lane, out)
 
 
@@ -216,7 +219,7 @@ def sparse_correlate(
         out[0, p] = whole
         return
     for lane in range(0, len(values), LANES):
-        packed, table = _to_lanes(values, lane, n), _table(p)
+        packed, table = _to_lanes(values, lane, n), lane_table(p)
         for i in range(n):
             value = load(packed, i)
             for entry in range(indptr[start + i], indptr[start + i + 1]):

@@ -8,12 +8,11 @@ from taut.solver.damped import damped_newton
 from taut.solver.guides import Anchors
 from taut.solver.problem import LARGEST_GRAM, Solved
 from taut.solver.together import MOST_PASSES, Block
-from taut.solver.truncated import truncated_newton
+from taut.solver.truncated import lanes_without_gram, truncated_newton
 from taut.solver.working import WorkingSet
 from taut.support.types import Array
 
 _FARTHEST = 30.0  # in log alpha
-_PRODUCT_VECTORS = 16  # lanes times outputs; more would only start each lane farther from its solution
 
 
 class Newton:
@@ -34,7 +33,7 @@ class Newton:
         problem = self.working.problem
         alphas = alphas[: problem.lanes]
         if self.working.strategy.matrix_free:
-            return min(len(alphas), _product_lanes(self.working))
+            return min(len(alphas), lanes_without_gram(problem))
         if problem.family.is_quadratic:
             return len(alphas)
         return max(int(np.count_nonzero(alphas > alphas[0] * math.exp(-self.reach))), 1)
@@ -78,13 +77,9 @@ def solve_alone(working: WorkingSet, alpha: Array, start: Array) -> Solved:
     return damped_newton(working, alpha, start)
 
 
-def _product_lanes(working: WorkingSet) -> int:
-    return min(max(_PRODUCT_VECTORS // working.problem.n_outputs, 2), 8)
-
-
 def _without_gram(working: WorkingSet, alphas: Array, guesses: Array, start: Array) -> Solved | None:
     """`None` if that fails where a Gram matrix can take over."""
-    alphas = alphas[: _product_lanes(working)]
+    alphas = alphas[: lanes_without_gram(working.problem)]
     guesses = guesses[: len(alphas)] if len(guesses) >= len(alphas) else start + 0 * alphas[:, None]
     solved, kkt = truncated_newton(working, alphas, working.penalty.project(start, 0 * start, guesses))
     if kkt[0] > working.target.tol and len(start) <= LARGEST_GRAM:

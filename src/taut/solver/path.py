@@ -8,18 +8,17 @@ import numpy as np
 from taut.kernels.penalties import POWER
 from taut.penalties.scaled import ScaledPenalty
 from taut.solver.guides import Guides
+from taut.solver.infill import filled_in, knots_among
 from taut.solver.narrow import Narrowing
 from taut.solver.problem import Fits, Problem, Solved, Target, embed
 from taut.solver.rows import RowProblem
 from taut.solver.spectrum import Spectrum
 from taut.solver.unpenalized import fit_unpenalized
 from taut.solver.walk import Walk
-from taut.support.threads import stop_if_cancelled
 from taut.support.types import Array
 
 FLOOR = 1e-4  # of the null model's largest gradient: the certificate's least divisor
 SATURATED = 0.999  # share of the deviance explained at which an automatic grid may stop
-_ROUGH_TOL = 0.05  # for the stepping stones above the first alpha that is wanted
 _ROUNDING = 1e-13  # a gradient this small beside the loss's curvature is noise
 
 
@@ -179,52 +178,21 @@ class PathSolver:
         narrowing, twin = self._narrow
         return twin, narrowing.to_narrow(fits, twin.allowed)
 
+    def _guides_from(self, start: Fits | None) -> Guides:
+        if start is None or not 0 < start.alphas[-1] < self.alpha_max:
+            null = self.null
+            return Guides(np.array([self.alpha_max]), null.coordinates, null.coef, self._null_gradient)
+        used = (start.coef[-1] != 0) | (self.penalty.factor[start.coordinates] == 0)
+        coordinates, coef = start.coordinates[used], start.coef[-1:].compress(used, axis=1)
+        gradient = self.problem.evaluate(coordinates, coef, everywhere=True).gradient
+        return Guides(start.alphas[-1:], coordinates, coef, gradient)
+
     def _walk(
         self, alphas: Array, start: Fits | None, may_stop: bool, advance: Callable[[float], None] | None
     ) -> list[Fits]:
-        if start is None or not 0 < start.alphas[-1] < self.alpha_max:
-            guides = Guides(
-                np.array([self.alpha_max]), self.null.coordinates, self.null.coef, self._null_gradient
-            )
-        else:
-            used = (start.coef[-1] != 0) | (self.penalty.factor[start.coordinates] == 0)
-            coordinates, coef = start.coordinates[used], start.coef[-1:].compress(used, axis=1)
-            gradient = self.problem.evaluate(coordinates, coef, everywhere=True).gradient
-            guides = Guides(start.alphas[-1:], coordinates, coef, gradient)
-        walk = Walk(self.problem, self.penalty, self.allowed, self.target, guides)
-        steps = alphas
-        if not self.penalty.is_convex or not walk.is_whole:
-            steps = _with_stepping_stones(guides.alphas[0], alphas, 0.4 if self.penalty.is_convex else 0.1)
-        parts, done = [], 0
-        approach = int(np.count_nonzero(steps > alphas[0])) if self.penalty.is_convex else 0
-        while done < approach:  # these only find the working set and a start, which takes few digits
-            stop_if_cancelled()
-            done += len(walk.advance(steps[done:approach], max(_ROUGH_TOL, self.target.tol)).alphas)
-        while done < len(steps):
-            stop_if_cancelled()
-            fits = walk.advance(steps[done:], self.target.tol)
-            done += len(fits.alphas)
-            fits = fits if steps is alphas else fits.pick(np.isin(fits.alphas, alphas))
-            if len(fits.alphas):
-                parts.append(fits)
-                if advance is not None:
-                    advance(len(fits.alphas))
-                if may_stop and (full := fits.loss < (1 - SATURATED) * self.null_loss).any():
-                    parts[-1] = fits.pick(slice(full.argmax() + 1))
-                    break
-        return parts
-
-
-def _with_stepping_stones(above: float, alphas: Array, widest: float) -> Array:
-    """`alphas` with more between them, so that no step in log alpha is longer than `widest`.
-
-    Short steps keep working sets small, and lead a non-convex penalty to a good local minimum.
-    """
-    logs = np.log(np.concatenate([[max(above, alphas[0])], alphas]))
-    counts = np.minimum(np.ceil((logs[:-1] - logs[1:]) / widest), 100).astype(int)
-    if counts.max() <= 1:
-        return alphas
-    stones = [
-        np.exp(np.linspace(logs[i], logs[i + 1], counts[i] + 1)[1:-1]) for i in np.flatnonzero(counts > 1)
-    ]
-    return np.unique(np.concatenate([alphas, *stones]))[::-1].copy()
+        walk = Walk(self.problem, self.penalty, self.allowed, self.target, self._guides_from(start))
+        least_loss = (1 - SATURATED) * self.null_loss if may_stop else -np.inf
+        is_smooth = walk.working.strategy.matrix_free and not self.penalty.gives_zeros
+        knots = knots_among(alphas) if is_smooth else alphas
+        parts = walk.through(knots, least_loss, advance)
+        return parts if knots is alphas else [filled_in(walk.working, Fits.join(parts), alphas, advance)]

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 from taut.kernels import active_set
-from taut.kernels.active_set import DAMPING, FACTORED_ALPHA, SIZE
+from taut.kernels.active_set import DAMPING, FACTORED_ALPHA, KEPT
 from taut.kernels.cholesky import new_scalars
 from taut.kernels.penalties import POWER
 from taut.penalties.scaled import ScaledPenalty
@@ -51,22 +51,22 @@ class _ActiveSet(Quadratic):
         super().__init__(coordinates, gram, penalty, floor)
         size = len(coordinates)
         self.order, self.factor = np.empty(size, np.int64), _NO_FACTOR
-        self.state, self.work = np.zeros(4), np.empty((active_set.WORK_ROWS, size))
+        self.state, self.work = np.zeros(5), np.empty((active_set.WORK_ROWS, size))
         self.state[DAMPING], self.scalars = _DAMPING, new_scalars()
 
     def inherit(self, earlier: Quadratic) -> None:
         assert isinstance(earlier, _ActiveSet)
-        found, at = locate(earlier.coordinates[earlier.order[: int(earlier.state[SIZE])]], self.coordinates)
+        found, at = locate(earlier.coordinates[earlier.order[: int(earlier.state[KEPT])]], self.coordinates)
         size = len(at) if found.all() else int(found.argmin())
         self.order[:size], self.factor = at[:size], earlier.factor
-        self.state[:], self.state[SIZE] = earlier.state, size
+        self.state[:], self.state[KEPT] = earlier.state, size
 
     def minimize(
         self, alphas: Array, slack: Array, anchors: Anchors, coef: Array,
         chained: bool = False, verify: bool = True, ridge: float | None = None,
     ) -> None:  # fmt: skip
         if len(self.factor) < len(self.order):  # with room to spare, so that the next working set can keep it
-            room, size = len(self.order) + min(len(self.order) // 3, 200), int(self.state[SIZE])
+            room, size = len(self.order) + min(len(self.order) // 3, 200), int(self.state[KEPT])
             self.factor, before = recyclable((room, room)), self.factor
             self.factor[:size, :size] = before[:size, :size]
         (anchor, anchor_gradient), penalty, ridges = anchors, self.penalty, alphas
@@ -74,7 +74,7 @@ class _ActiveSet(Quadratic):
             ridges = np.full(len(alphas), ridge)
             anchor_gradient = anchor_gradient + (alphas - ridge)[:, None] * penalty.ridge_weights * anchor
             if self.state[FACTORED_ALPHA] != ridge:
-                self.state[SIZE], self.state[FACTORED_ALPHA] = 0, ridge
+                self.state[KEPT], self.state[FACTORED_ALPHA] = 0, ridge
         if not chained and len(coef) > 3 and len(self.order) > 200:  # one read of the matrix serves all lanes
             anchor, anchor_gradient = coef.copy(), anchor_gradient + (coef - anchor) @ self.gram
         active_set.minimize(

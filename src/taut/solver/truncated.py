@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from taut.solver.conjugate import PenalizedHessian
-from taut.solver.problem import Evaluation, Solved
+from taut.solver.problem import Evaluation, Problem, Solved
 from taut.solver.working import WorkingSet
 from taut.support.threads import stop_if_cancelled
 from taut.support.types import Array
@@ -14,6 +14,7 @@ from taut.support.types import Array
 _MOST_STEPS = 150
 _MOST_HALVINGS = 12
 _MOST_RESOLVES = 4
+_VECTORS = 16  # lanes times outputs; more would only start each lane farther from its solution
 
 
 class _Lanes(NamedTuple):
@@ -86,6 +87,10 @@ class _Descent:
             np.ones(len(start)),
             pending,
         )
+
+
+def lanes_without_gram(problem: Problem) -> int:
+    return min(max(_VECTORS // problem.n_outputs, 2), 8)
 
 
 def truncated_newton(working: WorkingSet, alphas: Array, coef: Array) -> tuple[Solved, Array]:

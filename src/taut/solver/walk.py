@@ -1,5 +1,6 @@
 """Walking down a path: choose a working set, solve a block of alphas on it, and check all other columns."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,10 @@ from taut.solver.guides import Guides
 from taut.solver.newton import Newton, solve_alone
 from taut.solver.problem import Fits, Problem, Solved, Target, embed
 from taut.solver.working import WorkingSet
+from taut.support.threads import stop_if_cancelled
 from taut.support.types import Array
 
+_ROUGH_TOL = 0.05  # for the stepping stones above the first alpha that is wanted
 _ADMIT, _KEEP = 0.94, 0.85  # shares of its threshold that a predicted gradient must reach
 
 
@@ -38,8 +41,32 @@ class Walk:
         if self.is_whole:
             self.working.focus(self.coordinates, penalty.take(self.coordinates))
 
-    def advance(self, alphas: Array, tol: float) -> Fits:
+    def through(
+        self, alphas: Array, least_loss: float, advance: Callable[[float], None] | None
+    ) -> list[Fits]:
+        """Solve `alphas`, as far as the first whose loss is below `least_loss`."""
+        steps, is_convex = alphas, self.penalty.is_convex
+        if not is_convex or not self.is_whole:
+            steps = _with_stepping_stones(self.guides.alphas[0], alphas, 0.4 if is_convex else 0.1)
+        parts, done = [], 0
+        approach = int(np.count_nonzero(steps > alphas[0])) if is_convex else 0
+        while done < approach:  # these only find the working set and a start, which takes few digits
+            done += len(self._block(steps[done:approach], max(_ROUGH_TOL, self.target.tol)).alphas)
+        while done < len(steps):
+            fits = self._block(steps[done:], self.target.tol)
+            done += len(fits.alphas)
+            fits = fits if steps is alphas else fits.pick(np.isin(fits.alphas, alphas))
+            if advance is not None:
+                advance(len(fits.alphas))
+            if (is_full := fits.loss < least_loss).any():
+                return [*parts, fits.pick(slice(is_full.argmax() + 1))]
+            if len(fits.alphas):
+                parts.append(fits)
+        return parts
+
+    def _block(self, alphas: Array, tol: float) -> Fits:
         """Solve the first few of `alphas`; none, if the working set must grow first."""
+        stop_if_cancelled()
         newton = self.newton
         self.working.target = self.target._replace(tol=tol)
         first = alphas[: newton.width(alphas)]
@@ -115,3 +142,18 @@ class Walk:
         worst, failed = excess.max(axis=0), excess.max(axis=1) > 1
         self.missed = suspects[np.argsort(-worst)[: np.count_nonzero(worst > 1)]]
         return int(failed.argmax()) if failed.any() else len(alphas)
+
+
+def _with_stepping_stones(above: float, alphas: Array, widest: float) -> Array:
+    """`alphas` with more between them, so that no step in log alpha is longer than `widest`.
+
+    Short steps keep working sets small, and lead a non-convex penalty to a good local minimum.
+    """
+    logs = np.log(np.concatenate([[max(above, alphas[0])], alphas]))
+    counts = np.minimum(np.ceil((logs[:-1] - logs[1:]) / widest), 100).astype(int)
+    if counts.max() <= 1:
+        return alphas
+    stones = [
+        np.exp(np.linspace(logs[i], logs[i + 1], counts[i] + 1)[1:-1]) for i in np.flatnonzero(counts > 1)
+    ]
+    return np.unique(np.concatenate([alphas, *stones]))[::-1].copy()
