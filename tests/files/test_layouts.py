@@ -98,7 +98,7 @@ SAME = {
     "header again": HEADER + "".join(LINES[:4]) + "Part two,,,,,\n" + HEADER + "".join(LINES[4:]),
     "trailing separator": TEXT.replace("\n", ",\n"),
     "fence": f"```csv\n{TEXT}```\n",
-    "total": TEXT + "Total,1,2,3,,\n",
+    "total": TEXT + "Total,1,2,3,NA,\n",
     "sums": TEXT + "Alles,101296.5,16,16299,,\n",
     "padded names": HEADER.replace(",", " , ") + BODY,
     "xlsx": workbook(data=ROWS),
@@ -141,7 +141,7 @@ def test_what_is_skipped_is_said(read, way):
         (workbook(s={0: ["a"], 1_000_000: [None] * 16_000 + [1]}), "Cell limit exceeded"),
         ("," * limits.MAX_COLUMNS + "a\n", "100,001 columns; the limit is 100,000"),
         ("1 1:2\n0 3:1 2:5\n", "not valid svmlight"),
-        ("a;b\n0,5;1.5\n1,5;2.5\n", "line 2, column 'b': '1.5' has the decimal mark '.'"),
+        ("a;b\n" + "0,5;1\n" * 300 + "1,5;2.5\n", "line 302, column 'b': '2.5' has the decimal mark '.'"),
         (BODY, "no header: line 1 holds '1234.5'"),
         ("5.1,3.5,1.4,0.2,setosa\n4.9,3,1.4,0.2,setosa\n", "no header"),
         ("1\tgood film\n0\tbad film\n", "no header"),
@@ -195,6 +195,11 @@ def test_numbers_may_name_columns(read, names):
     assert read(f"{names}\n{row}\n{row}\n").frame.columns == names.split(",")
 
 
+def test_commas_in_a_category_are_no_decimal_marks(tmp_path):
+    (path := tmp_path / "t.tsv").write_text("n\tpicks\tx\n1\t1,2\t0.5\n2\t2,3\t1.5\n")
+    assert read_table(path, kinds={"picks": "category"}).frame.row(0) == (1, "1,2", 0.5)
+
+
 def test_a_late_thousands_point_among_decimal_commas(read):
     assert read("a;b\n" + "0,5;7\n" * 300 + "1,5;1.200\n").frame.row(-1) == (1.5, 1200)
 
@@ -221,6 +226,13 @@ def test_workbook_cells_keep_their_precision_and_type(read):
     assert frame["at"].dt.time().to_list() == [time(10, 30), time(0), None]
     with pytest.raises(ValueError, match="Unknown sheet 'dta'"):
         read(SAME["xlsx"], sheet="dta")
+
+
+def test_a_workbooks_durations_are_days(read):
+    with xlsxwriter.Workbook(stream := io.BytesIO(), {"in_memory": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["wait", 0.5, 2.25], book.add_format({"num_format": "[h]:mm"}))
+    assert read(stream.getvalue()).frame["wait"].to_list() == [0.5, 2.25]
 
 
 def test_options_that_do_not_apply_are_refused(read):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import skops.io
 from damaged_files import SOUND, outcomes, sample_frame
+from random_problems import draw_problem
 from scipy import sparse
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
@@ -26,6 +27,14 @@ def test_seeded_damage_is_read_or_refused(target):
     found = list(outcomes(target, 0, 200))
     assert [case for case in found if case[2] not in SOUND] == []
     assert {"used", "refused"} <= {result for _, _, result in found}
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_checks_pass_every_true_solution(seed, tmp_path):
+    rows, target, model, options = draw_problem(seed)
+    solution = taut.fit_path(rows, target, model["family"], "ridge", alphas=[0.1], **options)[0]
+    taut.save(solution, tmp_path / "m")
+    np.testing.assert_array_equal(taut.load(tmp_path / "m").coef, solution.coef)
 
 
 def test_a_solution_whose_parts_disagree_is_refused(tmp_path):

@@ -80,7 +80,7 @@ def _solution_agrees(solution: Any) -> bool:
         and _floats(np.ravel(solution.intercept), outputs)
         and _floats(solution.column_sd, width)
         and (solution.schema is None or len(solution.schema.feature_names) == width)
-        and (classes.shape == (max(outputs, 2),) if solution.family.has_classes else classes is None)
+        and (classes is None or (solution.family.has_classes and classes.shape == (max(outputs, 2),)))
         and (baseline is None or _floats(baseline, len(baseline), 3))
         and _floats(sure.dispersion, outputs)
         and _floats(sure.standard_errors, outputs, width + 1)

@@ -66,6 +66,8 @@ def _estimator(state: dict[str, Any]) -> Any:
     types = state["types"] if "types" in state else skops.io.get_untrusted_types(data=data)
     model = skops.io.loads(data, trusted=_vouched_for(types))  # it refuses any type that is not listed
     check_indices(model, len(data))
+    if hasattr(model, "get_params"):
+        model.get_params()  # fails if one was lost
     if answers and _answers(model) != answers:
         raise ValueError(f"its {type(model).__name__} no longer predicts")
     return model

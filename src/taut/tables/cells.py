@@ -1,9 +1,9 @@
 """Reading a frame's columns into NumPy. No other file knows one frame library from another."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import count
+from itertools import chain, count
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -20,12 +20,12 @@ CALENDAR = ("month", "weekday", "hour")
 
 _NUMERIC = "number", "boolean"
 _FEW_ROWS = 1500  # up to here, a dictionary finds a column's levels before Polars has started
-_KIND_OF_NUMPY = {"f": "number", "i": "number", "u": "number", "b": "boolean", "M": "date", "m": "duration"}
 _KIND_OF_DTYPE = {
     nw.Boolean: "boolean", nw.Date: "date", nw.Datetime: "date", nw.Time: "time", nw.Duration: "duration",
     nw.Categorical: "category", nw.Enum: "category", nw.List: "nested", nw.Array: "nested",
     nw.Struct: "nested", nw.Binary: "nested",
 }  # fmt: skip
+_KIND_OF_CODE = {"f": "number", "i": "number", "u": "number", "b": "boolean", "M": "date", "m": "duration"}
 _KIND_OF_OBJECTS = {
     "integer": "number", "floating": "number", "mixed-integer-float": "number", "decimal": "number",
     "boolean": "boolean", "complex": "nested",
@@ -100,11 +100,15 @@ class Table:
         kinds = {}
         for name, dtype in zip(self.places, self.native.dtypes, strict=True):
             if dtype not in by_dtype or (self.is_pandas and dtype == np.object_):
-                by_dtype[dtype] = _KIND_OF_NUMPY.get(getattr(dtype, "kind", "")) or self._kind(name)
+                by_dtype[dtype] = self._kind(name, dtype)
             kinds[name] = by_dtype[dtype]
         return kinds
 
-    def _kind(self, name: str) -> str:
+    def _kind(self, name: str, own_dtype: Any) -> str:
+        if self.is_pandas and (
+            kind := "string" if own_dtype.type is str else _KIND_OF_CODE.get(own_dtype.kind)
+        ):
+            return kind  # without the cost of taking the column out
         series = self._series(name)
         if self.is_pandas:
             from pandas.api.types import infer_dtype
@@ -241,10 +245,12 @@ def _calendar(days: Array, part: str) -> Coded:
 
 
 def _count_words(texts: list[str]) -> Counts:
-    place_of, starts = _numbering(), [0]
-    places: list[int] = []
-    for text in texts:
-        places += map(place_of.__getitem__, words_in(text))
-        starts.append(len(places))
-    columns = np.fromiter(places, np.int32, len(places))
-    return Counts(list(place_of), columns, np.array(starts))
+    place_of, lengths = _numbering(), [0]
+
+    def rows() -> Iterator[list[str]]:
+        for words in map(words_in, texts):
+            lengths.append(len(words))
+            yield words
+
+    places = np.fromiter(map(place_of.__getitem__, chain.from_iterable(rows())), np.int32)
+    return Counts(list(place_of), places, np.cumsum(lengths))

@@ -4,8 +4,10 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 
 import chardet
 import numpy as np
@@ -17,12 +19,12 @@ from taut.tables.files.numbers import MISSING
 from taut.tables.files.table import Reading, Table, loosely
 
 _SEPARATORS = "\t;|,"  # a tie goes to the one that cells are least likely to hold
+_START = 2**17  # bytes
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32"]
 _LEGACY = ["cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949"]  # what spreadsheets save CSV in
 _PLAIN_NUMBER = re.compile(r"[-+]?(?!0\d|\d{16})(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?").fullmatch
 _COMMA_NUMBER = re.compile(r"[-+]?[\d.]*,[\d,.]+").fullmatch
 _SURE_POINT = re.compile(r"[-+]?(0\.\d+|\d*\.(\d\d?|\d{4,}))").fullmatch
-_OTHER_MARK = str.maketrans(",.", ".,")
 
 csv.field_size_limit(2**31 - 1)
 
@@ -35,9 +37,9 @@ def read_delimited(
     data = _as_utf8(data, encoding)
     if hint := re.match(rb'"?sep=(.)"?\n', data):  # Excel's
         reading, data = replace(reading, separator=hint[1].decode()), data[hint.end() - 1 :]
-    separator = reading.separator or _find_separator(data)
-    data = _unpadded(data, separator)
-    header = _header(data, separator)
+    header_under = cache(partial(_header, data))
+    separator = reading.separator or _find_separator(data, header_under)
+    data, header = _unpadded(data, separator), header_under(separator)
     require_names(header)
     plain, decimal = _plain_columns(header, separator, reading.decimal, usual.decimal)
     plain = {at for at in plain if at < len(header.names) and loosely(header.names[at]) not in as_text}
@@ -50,7 +52,8 @@ def read_delimited(
 
 def _encoding(data: bytes, usual: str | None) -> str:
     among = _UNICODE + ([usual] if usual and usual.lower() not in _UNICODE else _LEGACY)
-    found = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=among)["encoding"]
+    telling = _START if data.isascii() else len(data)  # the first accent may come anywhere
+    found = chardet.detect(data, max_bytes=telling, include_encodings=among)["encoding"]
     if found is None:
         raise ValueError("It is not CSV, xlsx, Parquet or svmlight. If it is text, give --encoding.")
     return found.lower()
@@ -93,7 +96,7 @@ def _rows(data: bytes, separator: str, strict: bool = False, quotes: bool = True
 
 
 def _header(data: bytes, separator: str) -> Header:
-    head = head_of(_rows(data, separator))
+    head = head_of(_rows(_unpadded(data, separator), separator))
     if separator != "," and len(head) > 2 and len(head[0].cells) > 1:
         width = len(head[0].cells)  # R's write.table gives its row names no header
         if all(len(row.cells) == width + 1 and row.cells[-1] for row in head[1:]):
@@ -101,17 +104,17 @@ def _header(data: bytes, separator: str) -> Header:
     return find_header(head)
 
 
-def _find_separator(data: bytes) -> str:
+def _find_separator(data: bytes, header_under: Callable[[str], Header]) -> str:
     """The one under which the rows best fit a header. Sniffers look for no header, so titles mislead them."""
 
     def merit(separator: str) -> tuple[float, int]:
-        header = _header(_unpadded(data, separator), separator)
+        header = header_under(separator)
         if len(header.names) == 1 or (separator == " " and header.line > 1 and data[:1] not in b"#\n"):
             return -1.0, 0
         fitting = [row.fits(len(header.names)) for row in header.body]
         return sum(fitting) / len(fitting) if fitting else float(not header.body), -header.line
 
-    merits = {separator: merit(separator) for separator in _SEPARATORS if separator.encode() in data}
+    merits = {one: merit(one) for one in _SEPARATORS if data.find(one.encode(), 0, _START) >= 0}
     best = max(merits, key=merits.__getitem__, default=",")
     share = merits.get(best, (-1.0,))[0]
     if share < 0.9 and merit(" ")[0] >= 0.9:
@@ -128,10 +131,11 @@ def _plain_columns(
     """
     columns = [set(cells).difference(MISSING) for cells in zip(*(r.cells for r in header.body), strict=False)]
     commas = told == "," or any(_COMMA_NUMBER(cell) for cells in columns for cell in cells if "," in cell)
-    if commas and (told == "." or separator == ","):
-        return set(), None
     if commas:
-        columns = [set("\n".join(cells).translate(_OTHER_MARK).split("\n")) for cells in columns]
+        points = any("." in cell and _PLAIN_NUMBER(cell) for cells in columns for cell in cells)
+        if points or told == "." or separator == ",":
+            return set(), None
+        columns = [{cell.replace(",", ".") for cell in cells} for cells in columns]
     plain = {at for at, cells in enumerate(columns) if cells and all(map(_PLAIN_NUMBER, cells))}
     if any(_SURE_POINT(cell) for at in plain for cell in columns[at]):
         return plain, "," if commas else "."
@@ -145,35 +149,44 @@ def _read_regular(data: bytes, header: Header, reading: Reading, plain: set[int]
         return None
     if has_quotes and f'{separator} "'.encode() in data:
         return None
-    schema = {str(at): pl.Float64 if at in plain else pl.String for at in range(len(header.names))}
-    try:
-        frame = pl.read_csv(
-            data, has_header=False, separator=separator, skip_lines=header.line, schema=schema,
-            null_values=list(MISSING), decimal_comma=reading.decimal == ",",
-        )  # fmt: skip
-    except pl.exceptions.PolarsError:
-        return _read_regular(data, header, reading, set()) if plain else None
     start = 0
     for _ in range(header.line):
         start = data.find(b"\n", start) + 1 or len(data)
     body = np.frombuffer(data, np.uint8, offset=start)
-    texts = [column for column in frame if column.dtype == pl.String]
-    if (
-        frame.height != _count("\n", body) + (not data.endswith(b"\n"))
-        or _count(separator, body, texts if has_quotes else ()) != frame.height * (frame.width - 1)
-        or (plain and reading.decimal == "," and _count(".", body, texts))  # Polars would take 1.200 for 1,2
-        or _has_odd_rows(frame, header)
-    ):
+    n_lines = _count("\n", body) + (not data.endswith(b"\n"))
+    spare = _count(separator, body) - n_lines * (len(header.names) - 1)
+    if spare < 0:  # Polars would fill the short lines with gaps, however many that takes
         return None
-    return Table(frame, reading, np.arange(frame.height) + header.line + 1, notes=list(header.notes))
+    frame = _parse(data, header, reading, plain)
+    if frame is None or frame.height != n_lines or spare != (has_quotes and _count_in_text(separator, frame)):
+        return None
+    if reading.decimal == "," and _count(".", body) != _count_in_text(".", frame):
+        frame = _parse(data, header, reading, set())  # Polars would take 1.200 for 1,2
+    if frame is None or _has_odd_rows(frame, header):
+        return None
+    return Table(frame, reading, np.arange(n_lines) + header.line + 1, notes=list(header.notes))
 
 
-def _count(mark: str, body: Array, but_in: Iterable[pl.Series] = ()) -> int:
+def _parse(data: bytes, header: Header, reading: Reading, plain: set[int]) -> pl.DataFrame | None:
+    """The quickest way that works: looking for missing-value codes is slow, and typing text far slower."""
+    for numbers, gaps in [(plain, None), (plain, list(MISSING)), (set(), None)] if plain else [(plain, None)]:
+        schema = {str(at): pl.Float64 if at in numbers else pl.String for at in range(len(header.names))}
+        with suppress(pl.exceptions.PolarsError):
+            return pl.read_csv(
+                data, has_header=False, separator=reading.separator or ",", skip_lines=header.line,
+                schema=schema, null_values=gaps, decimal_comma=reading.decimal == ",",
+            )  # fmt: skip
+    return None
+
+
+def _count(mark: str, body: Array) -> int:
     """In pieces that stay in the cache, this is several times as fast as `bytes.count`."""
-    found = sum(np.count_nonzero(body[at : at + 2**18] == ord(mark)) for at in range(0, len(body), 2**18))
-    return int(
-        found and found - sum(int(text.str.count_matches(mark, literal=True).sum()) for text in but_in)
-    )
+    return sum(int(np.count_nonzero(body[at : at + 2**18] == ord(mark))) for at in range(0, len(body), 2**18))
+
+
+def _count_in_text(mark: str, frame: pl.DataFrame) -> int:
+    texts = (column for column in frame if column.dtype == pl.String)
+    return sum(int(text.str.count_matches(mark, literal=True).sum()) for text in texts)
 
 
 def _has_odd_rows(frame: pl.DataFrame, header: Header) -> bool:

@@ -15,6 +15,7 @@ import polars as pl
 from taut.tables.files import limits
 from taut.tables.files.columns import type_columns
 from taut.tables.files.delimited import read_delimited
+from taut.tables.files.numbers import MISSING
 from taut.tables.files.svmlight import SparseTable, is_svmlight, read_svmlight
 from taut.tables.files.table import Reading, Table, find_column, find_columns, loosely
 from taut.tables.frames import suggestion
@@ -143,7 +144,7 @@ def _name_columns(
 ) -> None:
     """Keep and name the columns that are wanted."""
     if not table.frame.height:
-        raise ValueError("It has column names but no rows.")
+        raise ValueError("It has no rows below the first, which must hold the column names.")
     columns = [
         (name or f"Unnamed: {at}", column)
         for at, (name, column) in enumerate(zip(header, table.frame, strict=True))
@@ -184,7 +185,9 @@ def _leave_out_summary(table: Table) -> None:
         at, label = next(((at, cell) for at, cell in enumerate(last) if cell not in (None, "")), (0, None))
         if not isinstance(label, str) or not _SUMMARY.fullmatch(label.strip()):
             return
-        words = [cell for cell in last if isinstance(cell, str) and cell[:1].isalpha()]
+        words = [
+            cell for cell in last if isinstance(cell, str) and cell[:1].isalpha() and cell not in MISSING
+        ]
         if len(words) > 1 or (table.frame[:, at] == label).sum() > 1:
             return
         _leave_out_last(table, f"which is labelled {label!r}")

@@ -39,7 +39,7 @@ class Table:
     def first(self, column: pl.Series, where: pl.Series) -> str:
         """Name the first cell of `column` for which `where` holds."""
         row = where.arg_true()[0]
-        return f"{self.place(row)}, column {column.name!r}: {excerpt(column[row])}"
+        return f"{self.place(row)}, column {excerpt(column.name)}: {excerpt(column[row])}"
 
     def keep(self, rows: pl.Series) -> None:
         self.frame, self.lines = self.frame.filter(rows), self.lines[rows.to_numpy()]

@@ -4,6 +4,7 @@ import io
 import unicodedata
 import zipfile
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 import polars as pl
@@ -32,7 +33,7 @@ def read_workbook(data: bytes, reading: Reading) -> tuple[list[str], Table]:
     numeric = [
         name
         for name, column in zip(table.frame.columns, body, strict=False)
-        if all(type(cell) in (float, int) or cell == "" for cell in column)
+        if all(type(cell) in (float, int, timedelta) or cell == "" for cell in column)
     ]
     table.frame = table.frame.with_columns(pl.col(numeric).cast(pl.Float64, strict=False))
     table.notes[:0] = notes
@@ -67,6 +68,8 @@ def _choose_sheet(book: CalamineWorkbook, name: str | None) -> tuple[Any, list[s
 
 
 def _text(cell: Any) -> str:
+    if isinstance(cell, timedelta):
+        cell /= timedelta(days=1)  # as the sheet holds it
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0")
     return cell.value if isinstance(cell, CellError) else unicodedata.normalize("NFC", str(cell))
