@@ -1,6 +1,6 @@
-"""SVM paths against LIBLINEAR and against `GridSearchCV(SVC(), n_jobs=2)`, on the same grids.
+"""SVM paths against LIBLINEAR, HiGHS and `GridSearchCV(SVC(), n_jobs=2)`, on the same grids.
 
-python -m benchmarks.svm --data DIR [--linear NAME ...] [--kernel NAME ...]
+python -m benchmarks.svm --data DIR [--linear NAME ...] [--lasso NAME ...] [--kernel NAME ...]
 """
 
 import argparse
@@ -10,6 +10,9 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy import sparse
+from scipy.optimize import linprog
+from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import GridSearchCV, KFold
@@ -20,12 +23,16 @@ from sklearn.svm import SVC, LinearSVC
 import taut
 from benchmarks.timing import print_table, race
 
-LINEAR = ["spambase", "covtype", "golub", "sms_spam", "20newsgroups", "imdb"]
+LASSO = ["breast_cancer", "spambase", "golub", "sms_spam"]
+LINEAR = ["breast_cancer", "spambase", "covtype", "golub", "sms_spam", "20newsgroups", "imdb"]
 KERNEL = ["spambase", "spambase-pipeline", "covtype"]
 
 
 def load(data: Path, name: str) -> tuple[Any, np.ndarray]:
     """Standardized columns, or tf-idf."""
+    if name == "breast_cancer":
+        X, y = load_breast_cancer(return_X_y=True)
+        return scale(X), y
     if name == "spambase":
         table = pl.read_csv(data / "small" / "spambase.csv", infer_schema_length=None)
         return scale(table.drop("spam").to_numpy(order="c")), table["spam"].to_numpy()
@@ -61,6 +68,32 @@ def linear_row(data: Path, name: str, count: int, repeats: int) -> list[Any]:
     return [name, "{:,} x {:,}".format(*X.shape), *times, f"{path.kkt.max():.0e}", f"{np.median(excess):.0e}"]
 
 
+def lasso_row(data: Path, name: str, count: int, repeats: int) -> list[Any]:
+    X, labels = load(data, name)
+    (n, p), y = X.shape, np.unique(labels, return_inverse=True)[1] % 2
+    signed = sparse.hstack([X if sparse.issparse(X) else sparse.csr_array(X), np.ones((n, 1))]).T.multiply(
+        2.0 * y - 1
+    )
+    pulls = sparse.hstack([signed, -sparse.eye_array(p + 1, p)], format="csc")
+
+    def ours() -> Any:
+        return taut.fit_path(X, y, family="hinge", alphas=count, standardize=False)
+
+    def least(alpha: float) -> float:
+        """From the dual linear program, which has an equation for each column."""
+        bounds = [(0, 1)] * n + [(-n * alpha, n * alpha)] * p
+        return (
+            -linprog(np.r_[-np.ones(n), np.zeros(p)], A_eq=pulls, b_eq=np.zeros(p + 1), bounds=bounds).fun / n
+        )
+
+    alphas = ours().alphas
+    calls = {"taut": ours, "peer": lambda: [least(alpha) for alpha in alphas]}
+    (seconds, path), (peer_seconds, optima) = race(calls, repeats).values()
+    losses = np.maximum(1 - (2 * y[:, None] - 1) * path.predict(X, "link"), 0).mean(axis=0)
+    excess = np.abs((losses + alphas * np.abs(path.coef).sum(axis=1)) / optima - 1).max()
+    return [name, f"{n:,} x {p:,}", peer_seconds, seconds, peer_seconds / seconds, f"{excess:.0e}"]
+
+
 def kernel_row(data: Path, name: str, repeats: int) -> list[Any]:
     X, y = load(data, name.removesuffix("-pipeline"))
     if name == "covtype":
@@ -85,23 +118,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--linear", nargs="*", choices=LINEAR, default=LINEAR)
+    parser.add_argument("--lasso", nargs="*", choices=LASSO, default=LASSO)
     parser.add_argument("--kernel", nargs="*", choices=KERNEL, default=KERNEL)
     parser.add_argument("--count", type=int, default=20, help="values of C for the linear SVM")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)  # LIBLINEAR stops at its default iteration limit
-    header = [
-        "Data",
-        "Shape",
-        "LIBLINEAR, s",
-        "taut, s",
-        "Ratio",
-        "taut's worst gap",
-        "LIBLINEAR's median excess",
-    ]
-    print_table(
-        header, (linear_row(options.data, name, options.count, options.repeats) for name in options.linear)
-    )
+    sizes = options.count, options.repeats
+    header = ["Data", "Shape", "LIBLINEAR, s", "taut, s", "Ratio", "taut's worst gap", "Median excess"]
+    print_table(header, (linear_row(options.data, name, *sizes) for name in options.linear))
+    header = ["Data", "Shape", "HiGHS, s", "taut, s", "Ratio", "Largest difference in objective"]
+    print_table(header, (lasso_row(options.data, name, *sizes) for name in options.lasso))
     header = ["Data", "Shape", "GridSearchCV, s", "taut, s", "Ratio", "Largest difference in error"]
     print_table(header, (kernel_row(options.data, name, options.repeats) for name in options.kernel))
 

@@ -142,7 +142,7 @@ def advance(point: Array, dual: Array, weights: Array, move: Array, commit: bool
 
     Return the longest step that stays inside, and the weighted sum of the products after it.
     """
-    overshoot = np.int64(0)
+    overshoot = np.int64(0)  # a float's bits, since an integer maximum vectorizes
     for k in range(len(weights)):
         share, rest, slack, loss = point[0, k], point[1, k], point[2, k], point[3, k]
         change = dual[k] / weights[k] - share
@@ -150,9 +150,7 @@ def advance(point: Array, dual: Array, weights: Array, move: Array, commit: bool
         move[1, k] = (move[1, k] - slack * change) / share
         move[2, k] = (move[2, k] + loss * change) / rest
         for ratio in (change / share, -change / rest, move[1, k] / slack, move[2, k] / loss):
-            overshoot = np.maximum(
-                overshoot, np.float64(-ratio).view(np.int64)
-            )  # an integer maximum vectorizes
+            overshoot = np.maximum(overshoot, np.float64(-ratio).view(np.int64))
     step = 0.995 / max(np.int64(overshoot).view(np.float64), 0.995)
     gap = 0.0
     for k in range(len(weights)):

@@ -50,7 +50,11 @@ def _shortcut(model: Any) -> Any:
     if model.max_iter < 100 or model.tol > 1e-4:  # it was told to stop short of the optimum
         return None
     if isinstance(model, linear_model.LogisticRegression):
-        return None if model.l1_ratio else _logistic_path
+        is_ridge = not vars(model).get("l1_ratio") and vars(model).get("penalty", "l2") in (
+            "l2",
+            "deprecated",
+        )
+        return _logistic_path if is_ridge else None
     return _tweedie_path if 1 <= _power(model) <= 2 and getattr(model, "link", "") != "identity" else None
 
 

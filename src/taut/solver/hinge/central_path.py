@@ -84,16 +84,14 @@ class CentralPath:
         edge = product / np.maximum(np.abs(self.shortfall), 4 * product)
         duals = np.concatenate([dual, (pull[self.kinked] + self.l1) / self.sizes])
         share = np.clip(duals / self.weights, edge, 1 - edge)
-        slack, loss = (
-            np.maximum(-self.shortfall, product / share),
-            np.maximum(self.shortfall, product / (1 - share)),
-        )
+        slack = np.maximum(-self.shortfall, product / share)
+        loss = np.maximum(self.shortfall, product / (1 - share))
         self.point = np.array([share, 1 - share, slack, loss])
         self.gap = self.weights @ (share * slack + (1 - share) * loss)
         self.infeasible = 1.0  # the share of the start's error in the linear conditions that is left
 
     def follow(self, tol: float) -> tuple[Array, Array]:
-        """Coefficients and duals whose relative gap is `tol`, if rounding allows."""
+        """Coefficients and duals whose relative gap is `tol`, if rounding allows. It can be resumed."""
         problem, m = self.problem, self.m
         for _ in range(_MOST_STEPS):
             stop_if_cancelled()
@@ -104,8 +102,9 @@ class CentralPath:
             if not self.gap > 1e-18 * objective > 0:
                 break
         # Of a coefficient and its dual's distance from a bound, the lesser is zero in the limit.
-        self.coef[self.kinked] *= np.abs(self.shortfall[m:]) > self.point[:2, m:].min(axis=0)
-        return self.coef, np.minimum(self.point[0, :m], 1) * problem.weights
+        coef = self.coef.copy()
+        coef[self.kinked] *= np.abs(self.shortfall[m:]) > self.point[:2, m:].min(axis=0)
+        return coef, np.minimum(self.point[0, :m], 1) * problem.weights
 
     def _shortfall(self) -> Array:
         rows = self.problem.target - self.problem.matrix @ self.coef

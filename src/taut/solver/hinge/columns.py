@@ -99,11 +99,8 @@ class SignedColumns:
         values = coef * self.scale
         values[: self.has_intercept] += values @ self.lift + shift
         values = values[self.order]
-        return (
-            (self.ascending, values)
-            if not self.l1.any()
-            else (self.ascending[values != 0], values[values != 0])
-        )
+        kept = values != 0 if self.l1.any() else slice(None)
+        return self.ascending[kept], values[kept]
 
     def from_fits(self, fits: Fits) -> Array:
         """The last solution of `fits` as coefficients of this matrix."""

@@ -33,7 +33,7 @@ class DescentRounds:
         raw, shrink = point.pull[columns] / problem.ridge, problem.l1[columns] / problem.ridge
         dual = point.dual[rows]
         raw[:k] += centre
-        moved = raw - np.clip(raw, -shrink, shrink)
+        moved = raw - np.minimum(np.maximum(raw, -shrink), shrink)
         # The rows left out may yet matter, so a distant start is not worth finishing.
         tolerance = max(self.aim, 1e-3 * point.gap) * self.thrift * point.objective
         visited = descend(

@@ -1,5 +1,7 @@
 """The interior-point method on a working set: the rows near the margin and the columns near entering."""
 
+import math
+
 import numpy as np
 from scipy import sparse
 
@@ -7,6 +9,7 @@ from taut.solver.hinge.central_path import CentralPath
 from taut.solver.hinge.problem import HingeProblem, Point, least
 from taut.support.types import Array
 
+_EARLY_LOOK = 1e-2  # a gap
 MOST_EQUATIONS = 6000  # their matrix and its factor then take 576 MB
 
 
@@ -25,7 +28,7 @@ def _restricted(problem: HingeProblem, rows: Array, columns: Array, pools: Array
     totals = pools.sum(axis=1)
     pools = pools / totals[:, None]
     block, means = problem.block(rows, columns), (pools @ problem.matrix)[:, columns]
-    if sparse.issparse(block) and block.nnz < 0.2 * np.prod(block.shape):
+    if sparse.issparse(block) and block.nnz < 0.2 * math.prod(block.shape):
         matrix = sparse.vstack([block, sparse.csr_array(means)], format="csr")
     else:
         matrix = np.concatenate([block.toarray() if sparse.issparse(block) else block, means])
@@ -44,7 +47,8 @@ def _restricted(problem: HingeProblem, rows: Array, columns: Array, pools: Array
 def _working_columns(problem: HingeProblem, point: Point) -> Array:
     """A mask of the columns in use, and of those that are nearest to entering."""
     working = (point.coef != 0) | (problem.l1 == 0)
-    idle = np.flatnonzero(~working)
+    if not len(idle := np.flatnonzero(~working)):
+        return working
     strain = np.abs(point.pull[idle]) / problem.l1[idle]
     nearest = least(-strain, int(working.sum()) // 2 + 20)
     working[idle[nearest[strain[nearest] >= min(0.5, strain.max(initial=0))]]] = True
@@ -75,7 +79,7 @@ class InteriorRounds:
     def seconds(self) -> float:
         """The next round's time, roughly. No clock is read, so that results repeat."""
         matrix, (m, p) = self.problem.matrix, self.shape
-        size, filled = min(m, p, MOST_EQUATIONS), matrix.size / np.prod(matrix.shape)
+        size, filled = min(m, p, MOST_EQUATIONS), matrix.size / math.prod(matrix.shape)
         if isinstance(matrix, np.ndarray):
             step, passes = m * p * (2e-9 + size / 6e10), matrix.size * 1e-9
         else:  # the columns in use are the fuller ones
@@ -98,11 +102,16 @@ class InteriorRounds:
             start.pull[columns],
         )
         mu = self.doubt * problem.weights[rows].mean()
-        moved, dual = CentralPath(small, *guess, mu).follow(self.accuracy)
-        coef, duals = np.zeros_like(start.coef), (dual[m:] / small.weights[m:]) @ pools
-        coef[columns], duals[rows] = moved, dual[:m]
-        point = problem.certify(coef, duals)
-        if point.gap > self.tol and not self._add_rows(point) | self._add_columns(point):
+        path = CentralPath(small, *guess, mu)
+        # What a long round lacks shows well before its end.
+        for accuracy in (_EARLY_LOOK, self.accuracy) if self.seconds > 0.01 else (self.accuracy,):
+            moved, dual = path.follow(accuracy)
+            coef, duals = np.zeros_like(start.coef), (dual[m:] / small.weights[m:]) @ pools
+            coef[columns], duals[rows] = moved, dual[:m]
+            point = problem.certify(coef, duals)
+            if point.gap > self.tol and self._add_rows(point) | self._add_columns(point):
+                return point
+        if point.gap > self.tol:
             self.at_rounding, self.accuracy = self.accuracy < 1e-13, self.accuracy / 100
             self.doubt = 1.0  # a start too near its bounds can stall
         return point

@@ -13,6 +13,7 @@ from taut.support.types import Array
 
 Matrix = Any  # a C-ordered float64 array, or CSR with sorted indices
 _TILE_ENTRIES = 1 << 17
+_NO_COLUMNS = read_only(np.empty(0, np.uint32))
 _ROUNDING = 1e-12  # of a sum, as a share of its terms
 
 
@@ -93,10 +94,8 @@ class HingeProblem:
         # Where no ridge can absorb a pull above the L1 weight, only rounding may leave one, and at a price.
         rigid = k if self.ridge else len(coef)
         excess = np.maximum(np.abs(pull) - self.l1, 0)
-        sizes, rounding = (
-            self.sizes[:rigid],
-            np.minimum(excess[:rigid], _ROUNDING * dual.sum() * self.sizes[:rigid]),
-        )
+        sizes = self.sizes[:rigid]
+        rounding = np.minimum(excess[:rigid], _ROUNDING * dual.sum() * sizes)
         bound = dual @ self.target - rounding @ (np.abs(coef[:rigid]) + 1 / sizes)
         if (excess[:k] > rounding[:k]).any():
             bound = 0.0
@@ -110,8 +109,12 @@ class HingeProblem:
         """Cancel the pull on the free columns. Moving only duals between their bounds costs least."""
         room = dual * (1 - dual / self.weights)
         if self.n_free and room.any():
-            shift = Cholesky(gram(self.free, room)).solve(self.free.T @ dual)
-            dual = np.clip(dual - room * (self.free @ shift), 0, self.weights)
+            if self.n_free == 1 and isinstance(self.free, np.ndarray):
+                column = self.free[:, 0]
+                moves = column * (column @ dual / (room @ column**2 + 1e-200))
+            else:
+                moves = self.free @ Cholesky(gram(self.free, room)).solve(self.free.T @ dual)
+            dual = np.minimum(np.maximum(dual - room * moves, 0), self.weights)
         return dual
 
     def between_bounds(self, dual: Array) -> Array:
@@ -139,12 +142,12 @@ def entries(matrix: Matrix, rows: Array | slice = slice(None)) -> tuple[Array, A
     Unsigned positions spare the kernels a test for negative ones.
     """
     if isinstance(matrix, np.ndarray):
-        values, columns, edges = matrix.ravel(), np.empty(0), np.arange(len(matrix) + 1) * matrix.shape[1]
+        values, columns = matrix.ravel(), _NO_COLUMNS
+        edges = np.arange(len(matrix) + 1, dtype=np.uint64) * np.uint64(matrix.shape[1])
     else:
-        values, columns, edges = matrix.data, matrix.indices, matrix.indptr
-    edges = edges.astype(np.uint64)
-    columns = columns.astype(np.int32, copy=False).view(np.uint32)
-    return read_only(values), read_only(columns), edges[:-1][rows], edges[1:][rows]
+        values, edges = matrix.data, matrix.indptr.astype(np.uint64)
+        columns = read_only(matrix.indices.astype(np.int32, copy=False).view(np.uint32))
+    return read_only(values), columns, edges[:-1][rows], edges[1:][rows]
 
 
 def gram(matrix: Matrix, weights: Array) -> Array:

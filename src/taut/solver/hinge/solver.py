@@ -119,11 +119,10 @@ class HingeSolver:
         unit = walk.unit
         if alpha == 0 or unit.n_free == len(unit.l1):
             return self._fit_free(unit.unpenalized(unit.matrix), self.null.coef, self.null.dual)
-        if (
-            alpha >= self.alpha_max * (1 - 1e-12)
-            and (null := unit.at(alpha).point(*self.null[:4])).gap <= self.tol
-        ):
-            return null
+        if alpha >= self.alpha_max * (1 - 1e-12):
+            null = unit.at(alpha).point(*self.null[:4])
+            if null.gap <= self.tol:
+                return null
         return walk.solve(alpha, self.tol)
 
     def _fits(self, unit: HingeProblem, alpha: float, point: Point) -> Fits:
