@@ -125,16 +125,10 @@ def contest(file: Path, options: str, peer: str, n_folds: int, seed: int, folder
     np.savez(plan, alphas=record["curve"]["alpha"], fold_of=fold_of)
     theirs = run(sys.executable, "-W", "ignore", "-m", "benchmarks.tables", "--peer", peer, train, test, plan)
     results = [(name, process, predicted) for name, process in ours.items()]
+    results.append((peer, theirs, np.load(f"{plan}.npy")))
     return [
-        (
-            file.stem,
-            name,
-            took.seconds,
-            theirs.seconds / took.seconds,
-            took.megabytes,
-            f"{error(truth, guess):.6g}",
-        )
-        for name, took, guess in [*results, (peer, theirs, np.load(f"{plan}.npy"))]
+        (file.stem, name, it.seconds, theirs.seconds / it.seconds, it.megabytes, f"{error(truth, guess):.6g}")
+        for name, it, guess in results
     ]
 
 
@@ -166,7 +160,6 @@ def main() -> None:
         if "examples" in given.cases:
             rows = [example(given.data / file, options, Path(scratch)) for file, options in EXAMPLES.items()]
             print_table(["File", "Family", "Rows", "Features", "Fit and report, s", "Predict, s"], rows)
-            print(f"taut --help: {median_run(TAUT, '--help', repeats=5).seconds:.2f} s")
 
 
 if __name__ == "__main__":

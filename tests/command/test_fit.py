@@ -112,6 +112,7 @@ def test_follow_up_cut_at_start_times_gives_the_same_model(run, write, frame):
 def test_max_columns_limits_the_choice(run, alpha):
     record = run(f"{FIT} --target y --alpha {alpha} --max-columns 2").record
     assert 0 < record["n_nonzero"] <= 2 < run(f"{FIT} --target y --alpha {alpha}").record["n_nonzero"]
+    assert "a larger --max-columns" in record["notes"][0]
 
 
 @pytest.mark.parametrize(

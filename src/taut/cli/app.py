@@ -37,9 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. Without `argv`, the process is the command's own."""
     if argv is None:
         argv = sys.argv[1:]
-        # Imports make many objects and no garbage. Searching them, above all at exit, is wasted time.
-        gc.set_threshold(100_000)
-        atexit.register(gc.freeze)
+        _spare_the_collector()
         watch_for_interrupts()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name must not crash an ASCII terminal
@@ -52,6 +50,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         cause, status = _explained(error)
         say("error", cause)
         return status
+
+
+def _spare_the_collector() -> None:
+    """Imports make many objects and no garbage. Searching them, above all at exit, slows a short run."""
+    gc.set_threshold(100_000)
+    atexit.register(lambda: "torch" in sys.modules or gc.freeze())  # Torch's Triton would list them as leaks
 
 
 def _explained(error: BaseException) -> tuple[object, int]:

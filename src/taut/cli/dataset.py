@@ -13,6 +13,8 @@ from taut.support.types import Array
 from taut.tables import Encoding
 from taut.tables.files import SparseTable, Table, find_column, find_columns, read_table
 
+_ROLES = "start", "weight", "offset", "exposure", "group", "strata"
+
 
 @dataclass
 class Dataset:
@@ -59,7 +61,7 @@ def _from_svmlight(table: SparseTable, source: Source) -> Dataset:
 def from_table(table: Table, source: Source) -> Dataset:
     names = table.frame.columns
     targets, event = _targets(source, names)
-    roles = _roles(source, targets, names)
+    roles = _roles(source, targets[1:] if source.start else targets, names)
     named = {role: name for name, role in roles.items()}
     _drop_rows_without(table, targets)
     y, family, reason = _response(table, source, targets, event)
@@ -107,7 +109,7 @@ def _targets(source: Source, names: list[str]) -> tuple[list[str], str | None]:
 
 def _roles(source: Source, targets: list[str], names: list[str]) -> dict[str, str]:
     roles: dict[str, str] = {}
-    others = [(getattr(source, role), role) for role in ("weight", "offset", "exposure", "group", "strata")]
+    others = [(getattr(source, role), role) for role in _ROLES]
     for given, role in [*((name, "target") for name in targets), *others]:
         if given is None:
             continue

@@ -50,6 +50,8 @@ def _fit(data: Dataset, model: Model, validation: Validation, arguments: dict[st
     if solution is None:
         curve = curve or cv_path(**splitting, **arguments)
         solution = curve.solution(rule)
+    if model.max_columns is not None and curve and solution.alpha <= curve.values[-1]:
+        data.notes.append("The weakest penalty tried was chosen: a larger --max-columns may do better.")
     return LinearResult(
         solution=solution,
         curve=curve,

@@ -67,11 +67,9 @@ class Labels(NamedTuple):
 
 def as_fitted(rows: Rows, is_location: bool) -> Rows:
     """A loss of residuals takes the offset from y, so that they keep their digits."""
-    return (
-        rows._replace(y=rows.y - rows.offset, offset=None)
-        if is_location and rows.offset is not None
-        else rows
-    )
+    if not is_location or rows.offset is None:
+        return rows
+    return rows._replace(y=rows.y - rows.offset, offset=None)
 
 
 class Subset(NamedTuple):
@@ -102,9 +100,8 @@ def settle(schema: "Schema | None", keep_table: bool, _: int, raw: Raw | None) -
     if raw is None:
         return None
     block = Block.of(raw, schema, [] if schema is None else [column.source for column in schema.columns])
-    return replace(
-        block, design=None, table=block.table if keep_table else None, columns=block.near_zero(None)
-    )
+    table = block.table if keep_table else None
+    return replace(block, design=None, table=table, columns=block.near_zero(None))
 
 
 @dataclass(frozen=True, eq=False)

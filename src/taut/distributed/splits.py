@@ -92,9 +92,8 @@ NO_SPLITS = Splits(_undivided, 1, 1, [])
 
 
 def make_splits(cv: Any, census: Census, labels: Partitions, grouped: bool, random_state: int) -> Splits:
-    if not isinstance(cv, Integral | Repeated | HoldOut | TimeOrdered) or (
-        grouped and isinstance(cv, TimeOrdered)
-    ):
+    is_rule = isinstance(cv, Integral | Repeated | HoldOut) or (isinstance(cv, TimeOrdered) and not grouped)
+    if not is_rule:
         return _listed(cv, census, labels, random_state)
     count: Any = getattr(cv, "folds", 1 if isinstance(cv, HoldOut) else cv)
     repeats = getattr(cv, "repeats", 1)
@@ -135,11 +134,8 @@ def _require_few(count: int) -> None:
 def _by_shuffle(
     census: Census, seeds: range, count: int, fraction: float | None, index: int, labels: Labels
 ) -> Array:
-    codes, before, totals = (
-        census.codes(labels.y),
-        census.counts[:index].sum(axis=0),
-        census.counts.sum(axis=0),
-    )
+    codes = census.codes(labels.y)
+    before, totals = census.counts[:index].sum(axis=0), census.counts.sum(axis=0)
     places = np.empty((len(seeds), len(codes)), np.int64)
     for code in np.flatnonzero(census.counts[index]):
         rows, start = np.flatnonzero(codes == code), int(totals[:code].sum())

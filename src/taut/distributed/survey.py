@@ -48,17 +48,8 @@ class Tally(NamedTuple):
         mean, target, offset = (_mean(np.array(values), shares) for values in (means, targets, offsets))
         variance = shares @ (np.array(variances) + (np.array(means) - mean) ** 2)
         merged = None if moments[0] is None else Moments.merge(moments)
-        return cls(
-            sum(counts),
-            sum(weights),
-            all(whole),
-            mean,
-            variance,
-            target,
-            offset,
-            np.sum(classes, axis=0),
-            merged,
-        )
+        totals = sum(counts), sum(weights), all(whole)
+        return cls(*totals, mean, variance, target, offset, np.sum(classes, axis=0), merged)
 
     def recoded(self, recoding: Any) -> "Tally":
         """Of the columns `x @ recoding`."""
@@ -110,9 +101,7 @@ class Part(NamedTuple):
 class Findings(NamedTuple):
     nbytes: int
     tallies: dict[Part, Tally | None]
-    profiles: dict[
-        Subset | None, Profile
-    ]  # of a frame: for `None` all of it, and for each cell what folds relearn
+    profiles: dict[Subset | None, Profile]  # of a frame: `None` is all of it; a cell has what folds relearn
 
     @classmethod
     def merge(cls, parts: "list[Findings]") -> "Findings":

@@ -128,10 +128,8 @@ class PartitionedValidation(Validation):
         return Training(PartitionedProblem(self.passes, view, tally), scaling, y_shift)
 
     def score(self, fold: int | None, training: Training, fits: Fits, metric: Metric) -> Score:
-        rows, family = (
-            self.splits.whole if fold is None else self.splits.folds[fold].test,
-            training.problem.family,
-        )
+        rows = self.splits.whole if fold is None else self.splits.folds[fold].test
+        family = training.problem.family
         is_loss = metric.name == "deviance" or (metric.name == "mse" and family.is_quadratic)
         tally, only_fold = self._merged(rows, fold), self.n_folds == 1 and fold is not None
         if tally is None:

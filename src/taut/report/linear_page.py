@@ -15,6 +15,7 @@ from taut.support import style
 _MOST_COEFFICIENTS, _MOST_COLUMNS = 500, 500
 _ROLES = {
     "target": "what is predicted",
+    "start": "the row is at risk only after it",
     "weight": "each row's weight",
     "offset": "added to the linear predictor",
     "exposure": "its log is added to the linear predictor",
