@@ -102,7 +102,7 @@ def test_margins_and_several_targets(run, write, frame):
 def test_models_saved_from_python(run, write, frame):
     X = write().with_columns(pl.col("city") + " ")
     model = taut.PenalizedClassifier(alpha=0.01).fit(X, frame["bought"])
-    taut.save(model, "m.taut")
+    taut.save(model, "m.taut", {"reading": {"by": "Ann"}, "offset": 3})  # names that the command also uses
     np.testing.assert_allclose(
         run("predict m.taut data.csv").frame["probability_yes"], model.predict_proba(X)[:, 1]
     )

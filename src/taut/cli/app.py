@@ -55,7 +55,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _spare_the_collector() -> None:
     """Imports make many objects and no garbage. Searching them, above all at exit, slows a short run."""
     gc.set_threshold(100_000)
-    atexit.register(lambda: "torch" in sys.modules or gc.freeze())  # Torch's Triton would list them as leaks
+
+    @atexit.register
+    def skip_the_last_search() -> None:
+        if "torch" not in sys.modules:  # its Triton would list what is left as leaks
+            gc.freeze()
 
 
 def _explained(error: BaseException) -> tuple[object, int]:

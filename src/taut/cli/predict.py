@@ -21,10 +21,9 @@ def predict(request: Request, source: File) -> None:
     """Apply a saved model to a table: one prediction for each row, in the same order."""
     check_destination("--out", request.out, request.model, source.file)
     from taut.cli.export import write_predictions
-    from taut.cli.predictions import predict_file, predict_images
-    from taut.storage import read
+    from taut.cli.predictions import predict_file, predict_images, read_model
 
-    saved = read(request.model)
+    saved = read_model(request.model)
     if is_images(source.file):
         refuse_unused(source, "for images")
         refuse_unused(request, "for images", allowed=["out"])

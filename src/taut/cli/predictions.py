@@ -15,12 +15,21 @@ from taut.cli.options import File
 from taut.cli.output import say
 from taut.estimators.rules import chosen_classes, class_probabilities
 from taut.linear import Solution
-from taut.storage import Saved
+from taut.storage import Saved, read
 from taut.support.types import Array
 from taut.tables import UnfamiliarDataWarning
 from taut.tables.columns import Unfamiliar
 from taut.tables.files import Reading, SparseTable, Table
 from taut.tables.files.pieces import read_tables
+
+
+def read_model(path: Path) -> Saved:
+    """With only what the command wrote beside it: in Python, `save` takes any metadata."""
+    model, metadata = read(path)
+    reading = metadata.get("reading")
+    from_table = isinstance(reading, dict) and reading.keys() <= vars(Reading()).keys()
+    from_svmlight = metadata.keys() == {"costs"} and isinstance(metadata["costs"], list)
+    return Saved(model, metadata if from_table or from_svmlight else {})
 
 
 def predict_images(saved: Saved, path: Path) -> pl.DataFrame:
