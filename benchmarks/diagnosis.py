@@ -112,7 +112,7 @@ def _compare(seed: int) -> Iterator[list]:
         )
 
     taut.compare(*_data(50, 6, rng), models=["lasso", "SVM"])  # loads the kernels
-    for n, p in (400, 12), (4000, 12):
+    for n, p in (400, 12), (3000, 12):
         inside.clear()
         with ExitStack() as stack:
             for kind in ensemble.RandomForestRegressor, ensemble.HistGradientBoostingRegressor, svm.SVR:

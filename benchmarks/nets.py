@@ -156,6 +156,7 @@ def tables(options: argparse.Namespace) -> None:
 def predict(options: argparse.Namespace) -> None:
     X = np.random.default_rng(options.seeds[0]).normal(size=(200_000, 50))
     warnings.simplefilter("ignore")
+    threadpool_limits(1, "blas")  # its idle threads would spin on the core that PyTorch needs
     models = NetClassifier(epochs=1), MLPClassifier(256, max_iter=1)
     calls = [model.fit(X[:2000], X[:2000, 0] > 0).predict_proba for model in models]
 

@@ -123,7 +123,7 @@ def against_the_fastest(model: Any, X: np.ndarray, y: np.ndarray) -> str:
     if isinstance(model, linear_model.LogisticRegression):
         search = partial(linear_model.LogisticRegressionCV, Cs=grid, scoring=scoring)
     ours = partial(taut.tune, model, X, y, knob.param, grid, folds, metric, n_jobs=2)
-    ours()
+    ours(), ours()  # each process loads its kernels
     seconds, peer = burst(ours).seconds, burst(lambda: search(cv=folds, n_jobs=2).fit(X, y)).seconds
     if peer < 0.3:
         peer = min(peer, burst(lambda: search(cv=folds, n_jobs=1).fit(X, y)).seconds)

@@ -168,3 +168,12 @@ def test_a_class_of_one_row_does_not_rule_out_linear_models():
     labels[0] = "odd"
     result = taut.compare(X, labels, models=["ridge"], cv=3)
     assert (result.recommended, result.estimator.classes_.tolist()) == ("ridge", ["down", "odd", "up"])
+
+
+def test_an_outlying_target_that_hides_the_signal_is_named():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 3))
+    y = X[:, 0] + rng.normal(size=100) + 1e4 * (np.arange(100) == 17)
+    result = taut.compare(X, y, models=["ridge"])
+    assert not result.beats_baseline
+    assert "check row 17" in result.notes[-1]

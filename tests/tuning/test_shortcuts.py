@@ -194,3 +194,8 @@ def test_a_final_fit_begun_on_a_guess_equals_a_fresh_one(booster, seed, rule):
     fresh = clone(booster).set_params(random_state=seed, **curve.params).fit(X, NUMBERS)
     assert curve.estimator.get_params() == fresh.get_params()
     np.testing.assert_allclose(curve.estimator.predict(X), fresh.predict(X))
+
+
+def test_neighbour_counts_beyond_a_fold_are_named():
+    with pytest.raises(ValueError, match="n_neighbors is 100 or more"):
+        taut.tune(neighbors.KNeighborsRegressor(), X, NUMBERS, values=[100, 120], cv=FOLDS)

@@ -32,7 +32,11 @@ def despite_outliers(
 
     `y` has the numbers that `found` predicts. The scores remain those of all rows.
     """
-    if found.verdict != "no signal" or not (wild := outlying(y - found.predictions)).any():
+    if found.verdict != "no signal":
+        return found
+    # A wild target spoils its neighbours' predictions too, so look for one before looking for a wild X.
+    wild = outlying(y - np.median(y, axis=0))
+    if not wild.any() and not (wild := outlying(y - found.predictions)).any():
         return found
     rows = np.concatenate([fold.test for fold in folds])[wild]
     cleaned = [Fold(*(side[~np.isin(side, rows)] for side in fold)) for fold in folds]

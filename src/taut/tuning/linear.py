@@ -26,7 +26,8 @@ def regularizers(model: Any) -> list[Regularizer]:
     if params.get("penalty", "") is None:
         return []
     shortcut = _shortcut(model)
-    describe = partial(Regularizer, shortcut=shortcut, releases_gil=bool(shortcut), accepts=is_positive)
+    never_refits = shortcut in (_regression_path, _ridge_classifier_path)
+    describe = partial(Regularizer, shortcut=shortcut, releases_gil=never_refits, accepts=is_positive)
     if "C" in params:
         return [describe("C", _inverse_strengths, False, extend=geometric(1e12))]
     if "hidden_layer_sizes" in params:

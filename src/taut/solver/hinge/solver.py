@@ -14,7 +14,7 @@ from taut.solver.hinge.path import HingeWalk, entry_alpha, solve_unpenalized
 from taut.solver.hinge.problem import HingeProblem, Point
 from taut.solver.path import SATURATED
 from taut.solver.problem import Fits, Problem
-from taut.solver.unpenalized import NoFiniteFit
+from taut.solver.separation import NoFiniteFit
 from taut.support.errors import ConvergenceWarning
 from taut.support.types import Array
 
