@@ -87,8 +87,9 @@ class Validation:
     jobs: Annotated[int | None, "N", "Threads (default: every core)."] = None
 
     def __post_init__(self) -> None:
-        if self.rule not in ("best", "one_se"):
-            raise unknown("rule", self.rule, ("best", "one_se"))
+        from taut.selection import require_rule
+
+        require_rule(self.rule)
 
     def cv(self, folds: int) -> Any:
         """The plan for folds, with this many unless the user said otherwise."""

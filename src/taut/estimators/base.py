@@ -20,7 +20,7 @@ from taut.linear.cv import with_l1_ratio
 from taut.linear.inputs import is_lazy
 from taut.penalties import Penalty, resolve_penalty
 from taut.penalties.penalty import require_between
-from taut.selection import Curve
+from taut.selection import Curve, require_rule
 from taut.support.errors import unknown
 from taut.support.types import Array
 from taut.tables.targets import keep_rows, rows_with_target
@@ -104,8 +104,7 @@ class Penalized(BaseEstimator):
     def _search(
         self, X: Any, y: Any, metric: Any, groups: Any, options: dict[str, Any]
     ) -> "tuple[linear.Path, Curve | None]":
-        if self.rule not in ("best", "one_se"):
-            raise unknown("rule", self.rule, ("best", "one_se"))
+        require_rule(self.rule)
         if not isinstance(self.alpha, Real | str):
             raise ValueError(
                 f"alpha must be one number or a name, not {self.alpha!r}. A grid goes in alphas."
