@@ -14,11 +14,10 @@ from taut.linear import PathCurve, cv_path
 from taut.linear.fitter import Fitter, warn_if_missed
 from taut.linear.memory import InMemory
 from taut.penalties import Lasso, Penalty
-from taut.selection import Curve, Fold, Score, TimeOrdered, make_folds
+from taut.selection import Curve, Fold, Score, TimeOrdered, make_folds, require_rule
 from taut.solver.problem import Fits
 from taut.solver.rows import RowProblem
 from taut.solver.training import Training
-from taut.support.errors import unknown
 from taut.support.progress import task
 from taut.support.threads import parallel_map
 from taut.support.types import Array
@@ -45,8 +44,7 @@ def assess_path(
     In each of the curve's folds, alpha is chosen again from the training rows alone. A large table uses
     only as many folds as hold out 10,000 rows, unless those show no signal. `curve` is `cv_path`'s result.
     """
-    if rule not in ("best", "one_se"):
-        raise unknown("rule", rule, ("best", "one_se"))
+    require_rule(rule)
     curve = cv_path(X, y, cv, groups, metric, random_state=random_state, **options)
     if curve.folds is None or not isinstance(curve.path.data, InMemory):
         raise ValueError("Nested cross-validation needs the rows in memory. Assess a sample of them.")

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from taut import tables
-from taut.diagnosis.simulation import Simulation, require_count
+from taut.diagnosis.simulation import Simulation
 from taut.linear import fit_path
 from taut.penalties import MCP, SCAD, ElasticNet, Lasso, Lq, Penalty, Ridge, resolve_penalty
 from taut.support import style
-from taut.support.checks import as_numbers, finite_rows
+from taut.support.checks import as_numbers, finite_rows, require_count
 from taut.support.errors import unknown
 from taut.support.style import COLOURS, axes
 from taut.support.types import Array

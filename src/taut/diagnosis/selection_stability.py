@@ -8,10 +8,10 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from taut import tables
-from taut.diagnosis.simulation import require_count
 from taut.estimators.base import Penalized
 from taut.selection import HoldOut
 from taut.support import style
+from taut.support.checks import require_count
 from taut.support.progress import task
 from taut.support.summary import Summarized, Summary
 from taut.support.threads import threads

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,13 +9,8 @@ from scipy import sparse
 
 from taut import tables
 from taut.penalties.penalty import require_between
-from taut.support.checks import finite_rows, require
+from taut.support.checks import finite_rows, require, require_count
 from taut.support.types import Array
-
-
-def require_count(value: object, least: int, name: str) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number from {least}, not {value!r}.")
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,10 @@
 """Checks of the numbers that configure a network."""
 
 import math
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
+
+from taut.support.checks import require_count
 
 
 def amount(value: Any, name: str, below: float = math.inf) -> float:
@@ -13,6 +15,5 @@ def amount(value: Any, name: str, below: float = math.inf) -> float:
 
 
 def count(value: Any, name: str, least: int = 1) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number from {least}, not {value!r}.")
+    require_count(value, least, name)
     return int(value)

@@ -10,8 +10,7 @@ import numpy as np
 from sklearn.exceptions import FitFailedWarning
 from sklearn.utils import get_tags
 
-from taut.selection import Curve, Fold, Metric
-from taut.support.errors import unknown
+from taut.selection import Curve, Fold, Metric, require_rule
 from taut.support.threads import threads
 from taut.support.types import Array
 from taut.tuning.ahead import Ahead
@@ -66,8 +65,7 @@ def tune(
     asked = _asked(estimator, param, values)
     own = vars(last_step(estimator)) if is_penalized(last_step(estimator)) else {}
     cv = next(choice for choice in (cv, own.get("cv"), _FOLDS) if choice is not None)
-    if (rule := rule or own.get("rule", "best")) not in ("best", "one_se"):
-        raise unknown("rule", rule, ("best", "one_se"))
+    require_rule(rule := rule or own.get("rule", "best"))
     extras = those_given(offset=offset, strata=strata)
     if is_penalized(estimator) and list(asked) == ["alpha"]:
         from taut.tuning.penalized import cross_validated

@@ -27,7 +27,7 @@ from taut.diagnosis.evidence import DOUBT_OF_GAIN, Evidence
 from taut.diagnosis.held_out import Trial, trials
 from taut.diagnosis.outliers import named, outlying
 from taut.linear.inputs import is_lazy
-from taut.selection import Predictions, TimeOrdered, resolve_metric
+from taut.selection import Predictions, TimeOrdered, require_rule, resolve_metric
 from taut.support.errors import unknown
 from taut.support.progress import task as progress
 from taut.support.threads import threads
@@ -63,8 +63,7 @@ def compare(
     """
     if time_budget is not None and not time_budget > 0:
         raise ValueError(f"time_budget must be a positive number of seconds, not {time_budget!r}.")
-    if rule not in ("best", "one_se"):
-        raise unknown("rule", rule, ("best", "one_se"))
+    require_rule(rule)
     if is_lazy(X):
         raise ValueError("compare needs the rows in memory, but X is a Dask collection. Compare on a sample.")
     deadline, names = time.time() + (time_budget or np.inf), _names(models)
