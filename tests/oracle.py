@@ -1,7 +1,12 @@
 """The objective and the certificate in plain NumPy, from their definitions and not taut's code."""
 
 import numpy as np
+from scipy.optimize import linprog
 from scipy.special import expit, softmax
+
+
+def dense(X):
+    return np.asarray(X.toarray() if hasattr(X, "toarray") else X, dtype=float)
 
 
 def cox_gradient(y, eta, w, efron, strata):
@@ -63,7 +68,7 @@ def l1_share(penalty):
 def certificates(path, X, y, *, sample_weight=None, offset=None, penalty_factor=None, bounds=None,
                  standardize=True, fit_intercept=True, strata=None, null_intercept=None):  # fmt: skip
     """The KKT violation of each solution of `path`, from its coefficients alone."""
-    X = np.asarray(X.toarray() if hasattr(X, "toarray") else X, dtype=np.longdouble)
+    X = dense(X).astype(np.longdouble)
     (n, p), family, penalty = X.shape, path.family, path.penalty
     w = np.ones(n) if sample_weight is None else np.asarray(sample_weight, float)
     offset = 0.0 if offset is None else offset.reshape(n, -1)
@@ -128,3 +133,34 @@ def certificates(path, X, y, *, sample_weight=None, offset=None, penalty_factor=
         yield max(
             (distance / divisor).max(), has_intercept * abs(of_intercept).max() / max(alpha * share, floor)
         )
+
+
+def is_separated(
+    X, y, family, free, *, sample_weight=None, bounds=None, fit_intercept=True, strata=None, **_
+):
+    """Whether the `free` columns can lower the loss for ever, by a linear program for such a direction."""
+    if family.name not in ("binomial", "multinomial", "poisson", "tweedie", "cox") or not free.any():
+        return False
+    kept = np.ones(len(y), bool) if sample_weight is None else sample_weight > 0
+    Z, y, strata = dense(X)[kept][:, free], y[kept], (0 * kept if strata is None else strata)[kept]
+    Z = Z - Z[0] * (fit_intercept or family.name == "cox")
+    Z = np.column_stack([Z / np.maximum(abs(Z).max(axis=0), 1e-300), np.full(len(Z), float(fit_intercept))])
+    lower, upper = (np.broadcast_to(limit, len(free))[free] for limit in bounds or (-np.inf, np.inf))
+    cone = np.column_stack([np.where(np.isinf(limit), limit, 0) for limit in (lower, upper)])
+    cone, level = np.vstack([cone, [-np.inf, np.inf]]), Z[:0]
+    if family.name == "binomial":
+        gains = Z * (2 * y - 1)[:, None]
+    elif family.name == "multinomial":
+        classes = np.eye(y.max() + 1)
+        gains = np.array(
+            [np.kron(z, classes[k] - other) for z, k in zip(Z, y, strict=True) for other in classes]
+        )
+        cone, level = cone.repeat(len(classes), axis=0), gains[:0]
+    elif family.name == "cox":
+        dead, other = np.nonzero((y[:, 1:] == 1) & (y[:, 0] >= y[:, :1]) & (strata == strata[:, None]))
+        gains = Z[dead] - Z[other]
+    else:
+        gains, level = -Z[y == 0], Z[y > 0]
+    limits = np.repeat([1.0, 0.0], len(gains))
+    best = linprog(-gains.sum(axis=0), np.vstack([gains, -gains]), limits, level, np.zeros(len(level)), cone)
+    return best.fun < -0.5  # a direction can be lengthened until some row gains 1

@@ -10,7 +10,7 @@ from collections import Counter
 
 import numpy as np
 import scipy.sparse as sp
-from oracle import certificates
+from oracle import certificates, dense, is_separated
 
 import taut
 from taut import families, penalties
@@ -124,27 +124,44 @@ def draw_problem(seed):
 
 
 def outcome(seed):
-    """ "certified", "refused" (for separation) or "warned". Anything else raises."""
+    """ "certified", "refused" for a separation that is real, or "warned" of a rounding that is.
+
+    Anything else raises.
+    """
     X, y, model, options = draw_problem(seed)
+    penalty, free = model["penalty"], free_columns(X, model["penalty"], options)
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", taut.ConvergenceWarning)
             path = taut.fit_path(X, y, **model, **options)
     except ValueError as error:
-        is_free = (
-            model["penalty"].name == "none"
-            or 0 in options.get("penalty_factor", [1])
-            or not options["fit_intercept"]
-        )
-        if "separation" not in str(error) or not is_free:
+        if "separation" not in str(error) or not is_separated(X, y, model["family"], free, **options):
             raise
         return "refused"
     if caught:
+        size = np.abs(path.coef * dense(X).std(axis=0)).max() / np.std(y)
+        assert penalty.name == "none", str(caught[0].message)
+        assert size > 1e6, "coefficients this small can be stored precisely enough to pass"
         return "warned"
+    assert not is_separated(X, y, model["family"], free, **options), "there is no finite fit"
     null = taut.fit_path(X, y, path.family, alphas=[1.0], **options | {"penalty_factor": np.inf}).intercept
+    if seed % 5 == 0 and len(y) >= 25 and not free.any():
+        with warnings.catch_warnings(action="error", category=taut.ConvergenceWarning):
+            curve = taut.cv_path(X, y, cv=3, **model | {"alphas": path.alphas[:10]}, **options)
+        assert np.isfinite(curve.mean).all()
+        assert max(certificates(curve.path, X, y, null_intercept=null, **options)) <= 1e-6
     worst = max(certificates(path, X, y, null_intercept=null, **options))
     assert worst <= 1e-6, f"the certificate is {worst:.3g}, but {path.kkt.max():.3g} was reported"
     return "certified"
+
+
+def free_columns(X, penalty, options):
+    factor = options.get("penalty_factor", np.ones(X.shape[1]))
+    rows = dense(X)[options.get("sample_weight", np.ones(X.shape[0])) > 0]
+    stands_in = options["standardize"] and not options["fit_intercept"]  # a constant, for the intercept
+    return (factor < np.inf) & (
+        (factor == 0) | (penalty.name == "none") | (stands_in & (np.ptp(rows, 0) == 0))
+    )
 
 
 if __name__ == "__main__":

@@ -8,6 +8,8 @@ from taut.families.family import Family
 from taut.support.checks import require
 from taut.support.types import Array
 
+_LEAST_LOG = -700.0  # of a mean. Where y is 0 it can fall without limit, and must not give 0 times infinity.
+
 
 def _box_cox(log_ratio: Array, power: float) -> Array:
     """(ratio**power - 1) / power, as a new array."""
@@ -53,6 +55,7 @@ class Tweedie(Family):
         """mean**(2 - power) and y * mean**(1 - power), whose difference is the gradient."""
         if self.power == 1:
             return np.exp(eta), y
+        eta = np.maximum(eta, _LEAST_LOG)
         falling = np.exp((1 - self.power) * eta)
         rising = (
             np.ones(1) if self.power == 2 else 1 / falling if self.power == 1.5 else np.exp(eta) * falling
@@ -65,7 +68,7 @@ class Tweedie(Family):
         up, down = 2 - self.power, 1 - self.power
         positive = y > 0
         safe = np.where(positive, y, 1.0)
-        ratio = eta - np.log(safe)
+        ratio = np.maximum(eta, _LEAST_LOG) - np.log(safe)
         loss = _box_cox(ratio, up)
         loss -= positive * _box_cox(ratio, down)
         loss *= safe**up

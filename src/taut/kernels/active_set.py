@@ -10,17 +10,8 @@ from numpy import uint64
 
 from taut.kernels.cholesky import delete, extend, solve
 from taut.kernels.compile import formula, kernel, subroutine
-from taut.kernels.penalties import (
-    FACTOR,
-    GROUP_WEIGHT,
-    L1,
-    L2,
-    LOWER,
-    UNIT,
-    UPPER,
-    divisor,
-    least_subgradient,
-)
+from taut.kernels.layout import FACTOR, GROUP_WEIGHT, L1, L2, LOWER, UNIT, UPPER
+from taut.kernels.penalties import divisor, least_subgradient
 from taut.kernels.vectors import add_product, copy
 from taut.support.types import Array, Numbers
 

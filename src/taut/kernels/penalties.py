@@ -2,18 +2,31 @@
 
 A penalty reaches kernels as `shape`, `table` and `blocks`. Coefficient j is charged for its size
 `u = unit[j] * |b[j]|` at strength `alpha * factor[j]`. Groups add `alpha * weight * norm(factor * u)`.
-`blocks` lists the coordinates group by group in its first row, and marks with 1 in its second row where
-a group ends. It is empty when there are no groups.
+`blocks` lists the coordinates group by group in its first row, and in its second where each one's group ends
+in that list. It is empty when there are no groups. Loops over a group index it, since a slice is slow.
 """
 
 import numpy as np
+from numpy import uint64
 
 from taut.kernels.compile import ZERO, formula, kernel, subroutine
+from taut.kernels.layout import (
+    ELASTIC,
+    FACTOR,
+    GROUP_WEIGHT,
+    GROUPED,
+    KIND,
+    L1,
+    L2,
+    LOWER,
+    MCP,
+    PARAMETER,
+    POWER,
+    UNIT,
+    UPPER,
+)
 from taut.support.types import Array, Numbers
 
-KIND, L1, L2, PARAMETER, GROUPED = range(5)  # entries of `shape`
-ELASTIC, POWER, MCP, SCAD = range(4)  # kinds
-FACTOR, UNIT, LOWER, UPPER, GROUP_WEIGHT = range(5)  # rows of `table`
 _TINY = 1e-300  # where a power above 1 has a minimum too small to store, zero stands for it
 
 
@@ -55,21 +68,6 @@ def least_subgradient(gradient: float, coef: float, slope: float, lower: float, 
     return 0.0 if gradient == gradient else gradient
 
 
-@subroutine
-def group_end(blocks: Array, start: int) -> int:
-    while blocks[1, start] == 0:
-        start += 1
-    return start + 1
-
-
-@subroutine
-def group_norm(table: Array, members: Array, coef: Array) -> float:
-    total = 0.0
-    for j in members:
-        total += (table[FACTOR, j] * table[UNIT, j] * coef[j]) ** 2
-    return np.sqrt(total)
-
-
 @formula
 def divisor(
     shape: Numbers, factor: float, unit: float, group_weight: float, alpha: float, floor: float
@@ -80,64 +78,58 @@ def divisor(
 
 
 @subroutine
+def _add_groups(shape: Numbers, table: Array, blocks: Array, alpha: float, coef: Array, gradient: Array,
+                out: Array) -> None:  # fmt: skip
+    """Turn the least subgradient `out` of the ungrouped part into that of the whole penalty."""
+    first = ZERO
+    while first < blocks.shape[1]:
+        last, strength = blocks[1, first], alpha * table[GROUP_WEIGHT, blocks[0, first]]
+        squares = pull = 0.0
+        for position in range(first, last if strength > 0 else first):
+            j = uint64(blocks[0, uint64(position)])
+            scale = table[FACTOR, j] * table[UNIT, j]
+            squares, pull = squares + (scale * coef[j]) ** 2, pull + (out[j] / scale) ** 2
+        share = strength / np.sqrt(squares if squares > 0 else pull)
+        for position in range(first, last if strength > 0 else first):
+            j = uint64(blocks[0, uint64(position)])
+            if squares == 0:
+                out[j] *= max(1 - share, 0.0)
+            elif coef[j] != 0:
+                scale, unit = table[FACTOR, j] * table[UNIT, j], table[UNIT, j]
+                bend = share * scale**2 + alpha * shape[L2] * scale * unit
+                out[j] = gradient[j] + bend * coef[j] + np.copysign(alpha * shape[L1] * scale, coef[j])
+        first = last
+
+
+@subroutine
 def lane_residual(
-    shape: Numbers,
-    table: Array,
-    blocks: Array,
-    alpha: float,
-    floor: float,
-    coef: Array,
-    gradient: Array,
+    shape: Numbers, table: Array, blocks: Array, alpha: float, floor: float, coef: Array, gradient: Array,
     out: Array,
-) -> float:
+) -> float:  # fmt: skip
     """Write the least subgradient to `out`, and return the certificate."""
     for j in range(len(coef)):
         unit = table[UNIT, j]
         slope = unit * scalar(shape, alpha * table[FACTOR, j], unit * abs(coef[j]))[1]
         out[j] = least_subgradient(gradient[j], coef[j], slope, table[LOWER, j], table[UPPER, j])
-    worst, start = 0.0, ZERO
-    if blocks.shape[1] == 0:
-        for j in range(len(coef)):
-            share = abs(out[j]) / divisor(
-                shape, table[FACTOR, j], table[UNIT, j], table[GROUP_WEIGHT, j], alpha, floor
-            )
-            worst = max(worst, share) if share == share else np.inf
-    while start < blocks.shape[1]:
-        members = blocks[0, start : group_end(blocks, start)]
-        start += len(members)
-        strength, norm = alpha * table[GROUP_WEIGHT, members[0]], group_norm(table, members, coef)
-        pull = squares = 0.0
-        if strength > 0 and norm == 0:
-            for j in members:
-                pull += (out[j] / (table[FACTOR, j] * table[UNIT, j])) ** 2
-        for j in members:
-            if pull > 0:
-                out[j] *= max(1 - strength / np.sqrt(pull), 0.0)
-            elif strength > 0 and coef[j] != 0:
-                unit = table[UNIT, j]
-                slope = unit * scalar(shape, alpha * table[FACTOR, j], unit * abs(coef[j]))[1]
-                slope += strength * (table[FACTOR, j] * unit) ** 2 * abs(coef[j]) / norm
-                out[j] = gradient[j] + (slope if coef[j] > 0 else -slope)
-            squares += (
-                out[j]
-                / divisor(shape, table[FACTOR, j], table[UNIT, j], table[GROUP_WEIGHT, j], alpha, floor)
-            ) ** 2
-        worst = max(worst, np.sqrt(squares)) if squares == squares else np.inf
-    return worst
+    is_grouped, worst, squares = blocks.shape[1] > 0, 0.0, 0.0
+    if is_grouped:
+        _add_groups(shape, table, blocks, alpha, coef, gradient, out)
+    for position in range(len(coef)):
+        k = uint64(blocks[0, position] if is_grouped else position)
+        share = out[k] / divisor(
+            shape, table[FACTOR, k], table[UNIT, k], table[GROUP_WEIGHT, k], alpha, floor
+        )
+        squares += share**2
+        if not is_grouped or blocks[1, position] == position + 1:
+            worst, squares = max(worst, squares) if squares == squares else np.inf, 0.0
+    return np.sqrt(worst)
 
 
 @kernel
 def residuals(
-    shape: Numbers,
-    table: Array,
-    blocks: Array,
-    alphas: Array,
-    floor: float,
-    coef: Array,
-    gradient: Array,
-    out: Array,
-    kkt: Array,
-) -> None:
+    shape: Numbers, table: Array, blocks: Array, alphas: Array, floor: float, coef: Array, gradient: Array,
+    out: Array, kkt: Array,
+) -> None:  # fmt: skip
     for lane in range(len(alphas)):
         kkt[lane] = lane_residual(
             shape, table, blocks, alphas[lane], floor, coef[lane], gradient[lane], out[lane]
@@ -146,13 +138,14 @@ def residuals(
 
 @subroutine
 def lane_value(shape: Numbers, table: Array, blocks: Array, alpha: float, coef: Array) -> float:
-    total, start = 0.0, ZERO
+    total = squares = 0.0
     for j in range(len(coef)):
         total += scalar(shape, alpha * table[FACTOR, j], table[UNIT, j] * abs(coef[j]))[0]
-    while start < blocks.shape[1]:
-        members = blocks[0, start : group_end(blocks, start)]
-        start += len(members)
-        total += alpha * table[GROUP_WEIGHT, members[0]] * group_norm(table, members, coef)
+    for position in range(blocks.shape[1]):
+        k = uint64(blocks[0, position])
+        squares += (table[FACTOR, k] * table[UNIT, k] * coef[k]) ** 2
+        if blocks[1, position] == position + 1:
+            total, squares = total + alpha * table[GROUP_WEIGHT, k] * np.sqrt(squares), 0.0
     return total
 
 

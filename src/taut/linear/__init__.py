@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from taut.support.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from taut.linear.cv import PathCurve as PathCurve
+    from taut.linear.curve import PathCurve as PathCurve
     from taut.linear.cv import cv_path as cv_path
     from taut.linear.fit import fit_path as fit_path
     from taut.linear.path import Path as Path

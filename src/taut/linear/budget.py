@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from taut.families import Hinge
-from taut.kernels.penalties import POWER
+from taut.kernels.layout import POWER
 from taut.linear.fitter import Fitter
 from taut.penalties import RelaxedLasso
 from taut.penalties.penalty import require_between
 from taut.solver.problem import Fits
-from taut.solver.unpenalized import NoFiniteFit
+from taut.solver.separation import NoFiniteFit
 from taut.support.types import Array
 
 if TYPE_CHECKING:

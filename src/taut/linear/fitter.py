@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from taut.families import Hinge
-from taut.kernels.penalties import FACTOR, LOWER, UNIT, UPPER
+from taut.kernels.layout import FACTOR, LOWER, UNIT, UPPER
 from taut.linear.data import Data
 from taut.linear.settings import Settings
 from taut.penalties import Penalty, RelaxedLasso
@@ -20,8 +20,8 @@ from taut.penalties.scaled import ScaledPenalty
 from taut.solver.path import PathSolver
 from taut.solver.problem import LARGEST_GRAM, Fits
 from taut.solver.relaxed import blends
+from taut.solver.separation import NoFiniteFit
 from taut.solver.training import Training
-from taut.solver.unpenalized import NoFiniteFit
 from taut.support.errors import ConvergenceWarning
 from taut.support.threads import threads
 from taut.support.types import Array

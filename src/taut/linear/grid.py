@@ -8,7 +8,7 @@ import numpy as np
 from taut.linear.fitter import Fitter
 from taut.penalties import Penalty
 from taut.solver.problem import Fits
-from taut.support.checks import as_numbers
+from taut.support.checks import as_numbers, require_count
 from taut.support.types import Array
 
 _MOST_ALPHAS = 100_000
@@ -27,8 +27,8 @@ class Grid(NamedTuple):
     ) -> "Grid":
         if min_ratio is not None and not 0 < as_numbers(min_ratio, "alpha_min_ratio") < 1:
             raise ValueError(f"alpha_min_ratio must lie between 0 and 1, not {min_ratio}.")
-        if max_columns is not None and not (isinstance(max_columns, int | np.integer) and max_columns >= 0):
-            raise ValueError(f"max_columns must be a whole number from 0, not {max_columns!r}.")
+        if max_columns is not None:
+            require_count(max_columns, 0, "max_columns")
         if isinstance(alphas, int | np.integer) and alphas != 0:
             if not 0 < alphas <= _MOST_ALPHAS:
                 raise ValueError(f"alphas, as a count, must be from 1 to {_MOST_ALPHAS:,}, not {alphas}.")

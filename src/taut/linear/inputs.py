@@ -5,21 +5,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from taut import tables
-from taut.designs import as_matrix
 from taut.families import Family, resolve_family
 from taut.linear.data import Data
 from taut.linear.memory import InMemory, Rows
-from taut.support.checks import finite_rows, require, require_length, row_weights
+from taut.support.checks import checked_offset, require, require_length, row_weights
+from taut.support.matrices import as_matrix, is_lazy
 from taut.support.types import Array
 from taut.tables.targets import is_missing, keep_rows, rows_with_target
 
 if TYPE_CHECKING:
     from taut.tables import Encoding
-
-
-def is_lazy(values: Any) -> bool:
-    """Whether this is a Dask collection, which must never be turned into one array."""
-    return hasattr(type(values), "__dask_graph__")
 
 
 def read_data(
@@ -73,13 +68,3 @@ def read_rows(
         classes,
         labels,
     )
-
-
-def checked_offset(offset: Any, n_rows: int, n_outputs: int) -> Array | None:
-    if offset is None:
-        return None
-    values = finite_rows(offset, n_rows, "offset")
-    shape = (n_rows, n_outputs) if n_outputs > 1 else (n_rows,)
-    if values.shape not in (shape, (n_rows, n_outputs)):
-        raise ValueError(f"offset must have shape {shape}, not {values.shape}.")
-    return values.reshape(shape)

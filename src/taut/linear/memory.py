@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from taut.designs import Design, as_design, require_finite
+from taut.designs import Design, as_design
 from taut.families import Family
 from taut.linear.data import Data, Validation
 from taut.solver.moments import MomentProblem, Moments
 from taut.solver.rows import RowProblem
 from taut.solver.training import Scaling, Training
+from taut.support.matrices import require_finite
 from taut.support.types import Array
 
 if TYPE_CHECKING:

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from taut.families import Cox, Hinge
+from taut.families.risk_sets import Risks
+from taut.linear.covariance import uncertainty_of
 from taut.linear.data import Data
 from taut.linear.fitter import Fitter, fitting, warn_if_missed
-from taut.linear.prediction import predict
+from taut.linear.prediction import Predictor
 from taut.linear.solution import Solution, names_of, notes_of
-from taut.linear.uncertainty import uncertainty_of
 from taut.penalties import Garrote
 from taut.penalties.penalty import require_between
 from taut.penalties.scaled import ScaledPenalty
@@ -192,24 +193,25 @@ class Path(Summarized):
             classes=self.classes,
             schema=self.schema,
             factors=one.factors[0] if isinstance(self.penalty, Garrote) else None,
-            baseline=one._baseline(self.family) if isinstance(self.family, Cox) else None,
+            baseline=one._baseline() if isinstance(self.family, Cox) else None,
             strata=self.data.strata,
             uncertainty=uncertainty,
         )
 
-    def _baseline(self, family: Cox) -> Array:
+    def _baseline(self) -> Array:
         problem, scaling, _ = self.fitter.training
         rows = problem.rows()
         assert rows is not None
         with self.solving():
-            eta = rows.predictor(self.fits.coordinates, self.fits.coef)[0]
-            return family.baseline(rows.target, eta + self.coef[0] @ scaling.centre, rows.weights)
+            eta = rows.predictor(self.fits.coordinates, self.fits.coef)
+            return Risks(rows.target, eta + self.coef[0] @ scaling.centre, rows.weights).baseline()
 
     def predict(self, X: Any, kind: str = "response", offset: Any = None) -> Array:
         """(rows, alphas), or (rows, alphas, outputs). `kind="link"` gives the linear predictor."""
-        return predict(
-            self.models, self.data.n_columns, self.family, self.schema, self.data.has_offset, X, kind, offset
+        predictor = Predictor(
+            *self.models, self.data.n_columns, self.family, self.schema, self.data.has_offset
         )
+        return predictor.predict(X, kind, offset)
 
     def plot(
         self, ax: "Axes | None" = None, *, x: str = "alpha", standardized: bool = True, output: int = 0

@@ -47,5 +47,4 @@ def score_rows(
         else:
             predictions = predictions_of(family, eta, y_shift)
         scores.append(metric.score(y, predictions, rows.weights, only_fold))
-    se = np.concatenate([score.se for score in scores if score.se is not None]) if only_fold else None
-    return Score(np.concatenate([score.value for score in scores]), scores[0].weight, se)
+    return Score.join(scores)

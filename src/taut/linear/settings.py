@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from taut.families import Hinge
-from taut.kernels.penalties import ELASTIC, FACTOR, GROUP_WEIGHT, LOWER, UNIT, UPPER
+from taut.kernels.layout import ELASTIC, FACTOR, GROUP_WEIGHT, LOWER, UNIT, UPPER
 from taut.linear.data import Data
 from taut.penalties import Garrote, GroupLasso, Penalty, RelaxedLasso
 from taut.penalties.penalty import Shape, require_between

@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from taut.families import Family
-from taut.linear.inputs import is_lazy
-from taut.linear.prediction import new_rows, predict
+from taut.linear.prediction import Predictor
 from taut.linear.uncertainty import Uncertainty
 from taut.penalties import Penalty, Ridge
 from taut.penalties.penalty import require_between
-from taut.solver.training import Coefficients
 from taut.support.checks import as_numbers, require_length
 from taut.support.errors import unknown
+from taut.support.matrices import is_lazy
 from taut.support.summary import Summarized, Summary
 from taut.support.types import Array
 
@@ -70,11 +69,12 @@ class Solution(Summarized):
 
     def predict(self, X: Any, kind: str = "response", offset: Any = None) -> Array:
         """The mean, probability or relative risk of each row; for `kind="link"`, the linear predictor."""
-        n_columns = self.coef.shape[-1]
-        model = Coefficients(
-            np.arange(n_columns), self.coef.reshape(1, -1, n_columns), np.reshape(self.intercept, (1, -1))
-        )
-        return predict(model, n_columns, self.family, self.schema, self.has_offset, X, kind, offset)[:, 0]
+        return self._predictor().predict(X, kind, offset)[:, 0]
+
+    def _predictor(self) -> Predictor:
+        width = self.coef.shape[-1]
+        coef, intercept = self.coef.reshape(1, -1, width), np.array(self.intercept, ndmin=2)
+        return Predictor(slice(None), coef, intercept, width, self.family, self.schema, self.has_offset)
 
     @property
     def noise_precision(self) -> Any:
@@ -98,8 +98,7 @@ class Solution(Summarized):
             )
         if is_lazy(X):
             raise ValueError("Predictive intervals need X in memory. Compute a partition at a time.")
-        used = np.flatnonzero(np.atleast_2d(self.coef).any(axis=0))
-        matrix = new_rows(X, used, self.coef.shape[-1], self.schema)
+        matrix = self._predictor().encoded(X)
         mean = replace(self, schema=None).predict(matrix, offset=offset)
         half = self.uncertainty.half_width(matrix, level).reshape(mean.shape)
         return mean - half, mean + half

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from taut.kernels import penalties as kinds
+from taut.kernels import layout as kinds
 from taut.penalties.penalty import Penalty, Shape, require_between
 
 

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from taut.kernels.penalties import ELASTIC
+from taut.kernels.layout import ELASTIC
 from taut.support.types import Array
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from taut.kernels.penalties import LOWER, UNIT, UPPER
+from taut.kernels.layout import LOWER, UNIT, UPPER
 from taut.penalties.penalty import Penalty, Shape, require_between
 from taut.support.types import Array
 

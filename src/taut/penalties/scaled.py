@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from taut.kernels import penalties as kernels
-from taut.kernels.penalties import ELASTIC, FACTOR, GROUP_WEIGHT, LOWER, POWER, UNIT, UPPER
+from taut.kernels.layout import ELASTIC, FACTOR, GROUP_WEIGHT, LOWER, POWER, UNIT, UPPER
 from taut.penalties.penalty import Shape
 from taut.support.types import Array
 
@@ -70,7 +70,8 @@ class ScaledPenalty:
         if self.group is None:
             return _NO_BLOCKS
         members = np.argsort(self.group, kind="stable")
-        return np.array([members, np.diff(self.group[members], append=-1) != 0], dtype=np.int64)
+        labels = self.group[members]
+        return np.array([members, labels.searchsorted(labels, "right")], dtype=np.int64)
 
     def residual(self, alphas: Array, floor: float, coef: Array, gradient: Array) -> tuple[Array, Array]:
         """The objective's least subgradient, and the certificate: its size over the threshold or `floor`."""
@@ -85,7 +86,7 @@ class ScaledPenalty:
 
     def prox(self, alphas: Array, coef: Array, gradient: Array, curvature: Array) -> Array:
         """The minimum of the penalty plus a quadratic around `coef` with a diagonal `curvature`."""
-        from taut.kernels.descent import proximal_step
+        from taut.kernels.proximal import proximal_step
 
         out = np.empty(coef.shape)
         proximal_step(self.numbers, self.table, self.blocks, alphas, curvature, coef, gradient, out)
@@ -138,6 +139,14 @@ class ScaledPenalty:
         if self.group is not None:
             trial = np.where(self.group_sums((self.factor * self.unit) ** 2 * start * trial) < 0, 0.0, trial)
         return trial
+
+    def first_kinks(self, coef: Array, direction: Array) -> list[float]:
+        """The steps, up to 1, that just take a first coordinate through zero, and a first group."""
+        pairs = [(coef**2, coef * direction)]
+        if self.group is not None:
+            metric = (self.factor * self.unit) ** 2
+            pairs.append((self.group_sums(metric * coef**2), self.group_sums(metric * coef * direction)))
+        return [(size / -rate)[rate < 0].min(initial=1.0) * (1 + 1e-12) for size, rate in pairs]
 
     def pull(self, gradient: Array) -> Array:
         """The size of the gradient where the bounds let a zero coefficient follow it."""

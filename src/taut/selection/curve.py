@@ -17,6 +17,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+def require_rule(rule: str) -> None:
+    if rule not in (rules := ("best", "one_se")):
+        raise unknown("rule", rule, rules)
+
+
 @dataclass(repr=False, eq=False, kw_only=True)
 class Curve(Summarized):
     """Scores for each of `values` of the regularizer `param`, simplest model first."""
@@ -41,8 +46,7 @@ class Curve(Summarized):
 
     def index(self, rule: str = "best") -> int:
         """The position that `rule` chooses. Ties go to the simpler model; a failed one is never chosen."""
-        if rule not in ("best", "one_se"):
-            raise unknown("rule", rule, ("best", "one_se"))
+        require_rule(rule)
         loss = np.where(
             np.isfinite(self.mean), -self.mean if self.metric.higher_is_better else self.mean, np.inf
         )

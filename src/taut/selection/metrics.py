@@ -1,7 +1,7 @@
 """Scoring many models on the same rows at once."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -73,6 +73,13 @@ class Score(NamedTuple):
     value: Array
     weight: float
     se: Array | None = None  # from within the fold; used when it is the only one
+
+    @classmethod
+    def join(cls, parts: "Sequence[Score]") -> "Score":
+        """Of several sets of models on the same rows."""
+        errors = [part.se for part in parts if part.se is not None]
+        values = np.concatenate([part.value for part in parts])
+        return cls(values, parts[0].weight, np.concatenate(errors) if errors else None)
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ def _step(working: WorkingSet, model: Quadratic, alpha: Array, here: _Point) -> 
         return there
     # A flat loss invites jumps that its quadratic cannot vouch for; a tangent makes none.
     tangent = quadratic(working.coordinates, model.gram, working.penalty.tangent(alpha, here.coef), floor)
-    return _search(working, tangent, alpha, here, tol / 100)
+    return _search(working, tangent, alpha, here, tol / 1e6)  # its thresholds can be far above the floor
 
 
 def _search(working: WorkingSet, model: Quadratic, alpha: Array, here: _Point, slack: float) -> _Point | None:

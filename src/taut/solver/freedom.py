@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from taut.kernels.penalties import ELASTIC
+from taut.kernels.layout import ELASTIC
 from taut.solver.conjugate import PenalizedHessian
 from taut.solver.path import PathSolver
 from taut.solver.problem import Fits

@@ -5,7 +5,7 @@ from copy import copy
 import numpy as np
 
 from taut.designs import as_design
-from taut.kernels.penalties import FACTOR
+from taut.kernels.layout import FACTOR
 from taut.penalties.scaled import ScaledPenalty
 from taut.solver.problem import Fits, Problem, by_column, by_output
 from taut.solver.rows import RowProblem

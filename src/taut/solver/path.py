@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from taut.kernels.penalties import POWER
+from taut.kernels.layout import POWER
 from taut.penalties.scaled import ScaledPenalty
 from taut.solver.guides import Guides
 from taut.solver.infill import filled_in, knots_among

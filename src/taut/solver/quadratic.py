@@ -6,7 +6,7 @@ from scipy.linalg import LinAlgError, cho_factor, cho_solve
 from taut.kernels import active_set
 from taut.kernels.active_set import DAMPING, FACTORED_ALPHA, KEPT
 from taut.kernels.cholesky import new_scalars
-from taut.kernels.penalties import POWER
+from taut.kernels.layout import POWER
 from taut.penalties.scaled import ScaledPenalty
 from taut.solver.guides import Anchors
 from taut.solver.problem import locate
@@ -108,11 +108,15 @@ class _Descent(Quadratic):
         penalty, gradient = self.penalty, anchor_gradient + self.gram @ (coef - anchor)
         settings = penalty.numbers, penalty.table, penalty.blocks, alpha[0], self.floor, slack
         sweeps = 18 + int(np.count_nonzero(coef)) // 24  # about the price of a Newton step
-        for _ in range(_MOST_POLISHES):
+        for attempt in range(_MOST_POLISHES):
             stop_if_cancelled()
             if minimize(self.gram, *settings, sweeps, coef, gradient) or not np.isfinite(gradient).all():
                 break
-            sweeps = 6 if self._polish(alpha, coef, gradient) else sweeps + 12
+            for _ in range(1 + attempt**2):  # a kink cut the step short, and a sweep would only undo that
+                used = np.count_nonzero(coef)
+                sweeps = 6 if self._polish(alpha, coef, gradient) else sweeps + 12
+                if np.count_nonzero(coef) == used:
+                    break
 
     def _improve_backwards(
         self, alphas: Array, slack: Array, anchor: Array, gradient: Array, coef: Array
@@ -144,10 +148,8 @@ class _Descent(Quadratic):
         direction = np.zeros(len(coef))
         if len(free):
             direction[free] = -_solve_descending(self.gram, penalty, alpha, coef, free, residual[free])
-        first_kink = (-coef / direction)[coef * direction < 0].min(initial=1.0) * (1 + 1e-12)
-        trials = penalty.project(
-            coef, residual, coef + np.append(_STEP_LENGTHS, first_kink)[:, None] * direction
-        )
+        lengths = np.append(_STEP_LENGTHS, penalty.first_kinks(coef, direction))
+        trials = penalty.project(coef, residual, coef + lengths[:, None] * direction)
         steps = trials - coef
         changes = steps @ self.gram
         gains = np.vecdot(steps, gradient + changes / 2) + penalty.value(alpha.repeat(len(trials)), trials)

@@ -7,6 +7,7 @@ from taut.penalties.scaled import ScaledPenalty
 from taut.solver.newton import solve_alone
 from taut.solver.problem import LARGEST_GRAM, Problem, Solved, Target
 from taut.solver.rows import RowProblem
+from taut.solver.separation import refuse_separation
 from taut.solver.spectrum import Spectrum
 from taut.solver.working import WorkingSet
 from taut.support.threads import stop_if_cancelled
@@ -14,18 +15,7 @@ from taut.support.types import Array
 
 _WELL_CONDITIONED = 1e-5  # least over largest eigenvalue: the normal equations then keep 11 digits
 _NULL = 1e-13  # relative eigenvalue of a Gram matrix that rounding can explain
-_VANISHED = 1e-6  # curvature, relative to the null model's, along which a fit may be running away
-
-
 _HAS_LONG_DOUBLE = np.finfo(np.longdouble).eps < 1e-18
-
-
-class NoFiniteFit(ValueError):
-    """The loss keeps falling as some free coefficients grow without limit."""
-
-    def __init__(self, message: str, column: int = -1) -> None:
-        super().__init__(message)
-        self.column = column  # the one that grows most
 
 
 def fit_unpenalized(
@@ -45,40 +35,17 @@ def fit_unpenalized(
     solved = solve_alone(working, np.zeros(1), start)
     if not metric.any():
         return solved
-    rounding = 1e-13 * problem.loss(coordinates, start[None])[0]
     if not small:
-        _refuse_runaway(problem, coordinates, own, solved.coef[0], solved.coef[0], rounding)
+        if problem.family.may_diverge:
+            refuse_separation(working, start, solved.coef[0], None)
         return solved
-    null_gram = problem.curvature(coordinates, start[None]).gram(coordinates)
-    values, vectors = np.linalg.eigh(null_gram)
+    values, vectors = np.linalg.eigh(problem.curvature(coordinates, start[None]).gram(coordinates))
     spanned = values > _NULL * values[-1]
     if problem.family.may_diverge:
-        basis = vectors[:, spanned] / np.sqrt(values[spanned])
-        final = problem.curvature(coordinates, solved.coef).gram(coordinates)
-        if not np.isfinite(final).all():  # it ran until the exponentials overflowed
-            raise NoFiniteFit(
-                "separation", int(coordinates[np.abs(solved.coef).argmax()]) // problem.n_outputs
-            )
-        ratios, turn = np.linalg.eigh(basis.T @ final @ basis)
-        flat = basis @ turn[:, ratios < _VANISHED]
-        drift = flat @ (flat.T @ (null_gram @ (solved.coef[0] - start)))
-        _refuse_runaway(problem, coordinates, own, solved.coef[0], drift, rounding)
+        refuse_separation(working, start, solved.coef[0], (vectors[:, spanned], np.sqrt(values[spanned])))
     if spanned.all() or own.has_bounds:
         return solved
     return solve_alone(working, np.zeros(1), _least_norm(solved.coef[0], vectors[:, ~spanned], metric))
-
-
-def _refuse_runaway(
-    problem: Problem, coordinates: Array, penalty: ScaledPenalty, coef: Array, drift: Array, rounding: float
-) -> None:
-    """A finite minimum would get worse if the drift went on for as long again."""
-    drift = np.where(np.isfinite(np.where(drift > 0, penalty.upper, penalty.lower)), 0.0, drift)
-    sizes = np.abs(drift) * (coordinates < problem.intercepts[0])
-    if not problem.family.may_diverge or sizes.max() < 1e-3:
-        return
-    here, farther = problem.loss(coordinates, np.array([coef, coef + drift]))
-    if farther <= here + rounding:
-        raise NoFiniteFit("separation", int(coordinates[sizes.argmax()]) // problem.n_outputs)
 
 
 def _least_norm(coef: Array, null_space: Array, metric: Array) -> Array:

@@ -33,6 +33,11 @@ def require(holds: Array, values: Array, name: str, rule: str) -> None:
         raise ValueError(f"{name} must be {rule}, but row {at[0]}{column} is {shown}.")
 
 
+def require_count(value: Any, least: int, name: str) -> None:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+        raise ValueError(f"{name} must be a whole number from {least}, not {value!r}.")
+
+
 def require_length(values: Array, n_rows: int, name: str) -> None:
     if values.ndim == 0 or len(values) != n_rows:
         raise ValueError(f"{name} has {len(values) if values.ndim else 'no'} rows, but X has {n_rows}.")
@@ -59,3 +64,13 @@ def row_weights(sample_weight: Any, n_rows: int) -> Array:
     if not weights.any():
         raise ValueError("sample_weight is zero in every row: at least one weight must be positive.")
     return weights
+
+
+def checked_offset(offset: Any, n_rows: int, n_outputs: int) -> Array | None:
+    if offset is None:
+        return None
+    values = finite_rows(offset, n_rows, "offset")
+    shape = (n_rows, n_outputs) if n_outputs > 1 else (n_rows,)
+    if values.shape not in (shape, (n_rows, n_outputs)):
+        raise ValueError(f"offset must have shape {shape}, not {values.shape}.")
+    return values.reshape(shape)
