@@ -1,6 +1,6 @@
 """The judge: losses, penalties and the KKT violation in plain NumPy, sharing no code with any solver.
 
-Dense workloads have standardized columns and sparse ones are penalized as they are, so nothing is rescaled.
+Dense workloads have standardized columns, and sparse ones are penalized as they are.
 """
 
 from dataclasses import replace
@@ -128,14 +128,23 @@ def _distance(work, alpha, coef, gradient):
 def kkt_violation(work, fit):
     """The largest over all alphas and columns, as a share of the L1 threshold."""
     work = replace(work, X=work.X.astype(np.float64, copy=False))
-    floor = 1e-4 * np.abs(null_gradient(work)).max()
+    spread = 1.0
+    if not isinstance(work.X, np.ndarray):  # the certificate is in units of each column's SD
+        spread = np.sqrt(np.asarray(work.X.power(2).mean(axis=0)) - np.asarray(work.X.mean(axis=0)) ** 2)
+        spread[spread == 0] = 1.0
+    floor = 1e-4 * np.abs(null_gradient(work) / spread).max()
     worst = []
     for start in range(0, len(work.alphas), 10):
         block = slice(start, start + 10)
         part, alpha = Fit(fit.coef[block], fit.intercept[block]), work.alphas[block, None, None]
         gradient, of_intercept = _gradients(work, part)
         distance, threshold = _distance(work, alpha, part.coef, gradient)
-        worst.append((np.maximum(distance, np.abs(of_intercept)[..., None]) / threshold.clip(floor)).max())
+        worst.append(
+            max(
+                (distance / np.maximum(threshold, floor * spread)).max(),
+                (np.abs(of_intercept) / threshold[:, 0].clip(floor)).max(),
+            )
+        )
     return float(np.max(worst))
 
 

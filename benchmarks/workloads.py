@@ -86,6 +86,7 @@ VARIANTS = {
     "text-single": replace(MAIN["10"], single_alpha=True),
     "text-single-ridge": replace(MAIN["10"], penalty="ridge", single_alpha=True, last_alpha=1e-5),
     "text-svm": Row("squared_hinge", "imdb", 1e-6, "ridge"),
+    "text-single-svm": Row("squared_hinge", "imdb", 1e-5, "ridge", single_alpha=True),
     "text-20-classes": Row("multinomial", "20newsgroups", 3e-2),
     "million-gaussian": Row("gaussian", _MILLION, 3e-2),
     "million-logistic": Row("binomial", _MILLION, 3e-2),
@@ -206,15 +207,16 @@ def _draw_target(family: str, signals: np.ndarray, rng: np.random.Generator) -> 
     return np.column_stack([np.ceil(np.minimum(death, censoring) * 50), death <= censoring])
 
 
-def _generate(family: str, shape: Generated, seed: int, jitter: bool) -> tuple[Any, ...]:
+def _generate(row: Row, shape: Generated, seed: int, jitter: bool) -> tuple[Any, ...]:
     rng = np.random.default_rng(seed)
     if jitter:
         rows, groups = rng.uniform(0.8, 1.2, 2) * (shape.rows, shape.columns / objective.GROUP_SIZE)
         shape = replace(shape, rows=round(rows), columns=round(groups) * objective.GROUP_SIZE)
-    X, outputs = _draw_columns(shape, rng), 4 if family in ("responses", "multinomial") else 1
+    X, outputs = _draw_columns(shape, rng), 4 if row.family in ("responses", "multinomial") else 1
     true = rng.choice(3000 if shape.per_row else shape.columns, shape.true_columns, replace=False)
-    signals = X[:, true] @ rng.standard_normal((len(true), outputs))
-    return X, _draw_target(family, signals / signals.std(axis=0), rng), None
+    coef = rng.standard_normal((len(true), outputs))
+    signals = X[:, true] @ (np.abs(coef) if row.nonnegative else coef)
+    return X, _draw_target(row.family, signals / signals.std(axis=0), rng), None
 
 
 def _arrays(file: str, data: Path) -> tuple[Any, ...]:
@@ -294,7 +296,7 @@ def load(name: str | int, data: str | Path | None = None, seed: int = 0, jitter:
     """
     row = ROWS[str(name)]
     if isinstance(row.source, Generated):
-        X, y, offset = _generate(row.family, row.source, seed, jitter)
+        X, y, offset = _generate(row, row.source, seed, jitter)
     elif data is None:
         raise ValueError(f"Row {name} needs the data folder, for {row.source}.")
     else:

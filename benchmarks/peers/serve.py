@@ -80,9 +80,8 @@ def _one_alpha_at_a_time(work):
     from sklearn.linear_model import LogisticRegression
     from sklearn.svm import LinearSVC
 
-    X = work.X.tocsr() if sparse.issparse(work.X) else np.ascontiguousarray(work.X)
-
     def fit():
+        X = work.X.tocsr() if sparse.issparse(work.X) else np.ascontiguousarray(work.X)
         if work.family == "squared_hinge":
             model = LinearSVC(penalty="l2" if work.penalty == "ridge" else "l1")
         elif work.penalty == "ridge":

@@ -36,8 +36,14 @@ def test_random_problems_meet_an_independent_certificate(first):
     assert outcomes.count("certified") >= 40
 
 
-def test_a_cox_fit_that_overflows_is_refused_as_separation():
-    assert outcome(8532) == "refused"
+@pytest.mark.parametrize("seed", [693, 918, 1542, 1553, 1914, 2554, 8532])
+def test_separation_within_bounds_or_near_overflow_is_refused(seed):
+    assert outcome(seed) == "refused"
+
+
+@pytest.mark.parametrize("seed", [2395, 5655, 6030, 9152, 9196])
+def test_nearly_saturated_fits_are_certified(seed):
+    assert outcome(seed) == "certified"
 
 
 @pytest.mark.parametrize("shape", [(120, 10), (40, 160)])

@@ -9,12 +9,13 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from taut import tables
-from taut.designs import as_design, as_matrix, require_finite
+from taut.designs import as_design
 from taut.linear.memory import Columns
 from taut.linear.solution import names_of
 from taut.solver.training import Scaling
 from taut.support import style
 from taut.support.checks import row_weights
+from taut.support.matrices import as_matrix, require_finite
 from taut.support.summary import Summarized, Summary
 from taut.support.threads import stop_if_cancelled, threads
 from taut.support.types import Array

@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 from taut.diagnosis.decomposition import Decomposition
-from taut.penalties.penalty import require_between
 from taut.solver.training import Scaling
-from taut.support.checks import as_numbers, finite_rows, require
+from taut.support.checks import as_numbers, finite_rows, require, require_between
 
 
 def exact_bias_variance(

@@ -10,9 +10,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 from taut.diagnosis.decomposition import Decomposition, Tally, Targets, decomposed
 from taut.diagnosis.simulation import Simulation
-from taut.penalties.penalty import require_between
 from taut.selection import Predictions
-from taut.support.checks import require_count
+from taut.support.checks import require_between, require_count
 from taut.support.errors import unknown
 from taut.support.progress import task
 from taut.support.threads import stop_if_cancelled, threads

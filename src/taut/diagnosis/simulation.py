@@ -8,8 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from taut import tables
-from taut.penalties.penalty import require_between
-from taut.support.checks import finite_rows, require, require_count
+from taut.support.checks import finite_rows, require, require_between, require_count
 from taut.support.types import Array
 
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from dask.sizeof import sizeof
 
-from taut.designs import Design, as_design, as_matrix, require_finite
+from taut.designs import Design, as_design
 from taut.families import Family
-from taut.linear.inputs import checked_offset
 from taut.linear.memory import Columns, Rows
-from taut.support.checks import finite_rows, require, require_length
+from taut.support.checks import checked_offset, finite_rows, require, require_length
+from taut.support.matrices import as_matrix, require_finite
 from taut.support.types import Array
 from taut.tables.cells import Source, Table
 from taut.tables.terms import assemble, placed

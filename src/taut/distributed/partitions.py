@@ -15,7 +15,7 @@ from dask.base import get_scheduler
 from dask.core import get_deps
 from dask.task_spec import Alias, DataNode, Task, TaskRef
 
-from taut.linear.inputs import is_lazy
+from taut.support.matrices import is_lazy
 from taut.support.threads import free_threads, threads
 
 _FAN_IN = 4  # results that one task merges, and so must hold, unless they are known to be small

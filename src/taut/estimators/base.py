@@ -12,16 +12,15 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from taut import linear, tables
-from taut.designs import as_matrix
 from taut.estimators.rules import default_folds
 from taut.families import Family
 from taut.linear.criteria import Criterion
 from taut.linear.cv import with_l1_ratio
-from taut.linear.inputs import is_lazy
 from taut.penalties import Penalty, resolve_penalty
-from taut.penalties.penalty import require_between
 from taut.selection import Curve, require_rule
+from taut.support.checks import require_between
 from taut.support.errors import unknown
+from taut.support.matrices import as_matrix, is_lazy
 from taut.support.types import Array
 from taut.tables.targets import keep_rows, rows_with_target
 

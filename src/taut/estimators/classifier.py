@@ -12,10 +12,10 @@ from sklearn.utils.metaestimators import available_if
 from taut.estimators.base import Penalized
 from taut.estimators.rules import chosen_classes
 from taut.families import FAMILIES, Binomial, Family, Multinomial, resolve_family
-from taut.linear.inputs import is_lazy
 from taut.selection import expected_cost
 from taut.selection.metrics import cheapest_class
 from taut.support.checks import as_numbers
+from taut.support.matrices import is_lazy
 from taut.support.types import Array
 from taut.tables.targets import is_missing, unboxed
 

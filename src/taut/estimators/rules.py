@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from taut.families import Family
-from taut.linear.inputs import is_lazy
 from taut.selection.metrics import cheapest_class
+from taut.support.matrices import is_lazy
 from taut.support.types import Array
 
 _FOLDS = 10

@@ -8,9 +8,9 @@ from taut.families import Hinge
 from taut.kernels.layout import POWER
 from taut.linear.fitter import Fitter
 from taut.penalties import RelaxedLasso
-from taut.penalties.penalty import require_between
 from taut.solver.problem import Fits
 from taut.solver.separation import NoFiniteFit
+from taut.support.checks import require_between
 from taut.support.types import Array
 
 if TYPE_CHECKING:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from taut.linear.downdating import DowndatingValidation
 from taut.linear.memory import InMemory
 from taut.linear.validation import RowValidation, is_deviance
 from taut.selection import Fold, Metric, Score
@@ -32,9 +33,9 @@ class OnePassValidation(RowValidation):
     def where_possible(cls, data: InMemory, folds: list[Fold]) -> RowValidation:
         room = max(data.columns.design.nbytes // 2, _SMALL_BYTES)
         is_small = 1 < len(folds) <= _MOST_FOLDS and 8 * len(folds) * data.n_columns**2 <= room
-        if not (data.by_moments and is_small and _is_partition(folds, data.rows.weights)):
-            return RowValidation(data, folds)
         plain, recodings = RowValidation(data, folds), None
+        if not (data.by_moments and is_small and _is_partition(folds, data.rows.weights)):
+            return DowndatingValidation(data, folds) if data.by_moments and data.n_columns > 50 else plain
         if data.table is not None:
             recodings = data.table.recodings(plain.weights_of(fold.test) for fold in folds)
             if recodings is None and any(

@@ -13,10 +13,10 @@ from taut.linear.fitter import Fitter, fitting, warn_if_missed
 from taut.linear.prediction import Predictor
 from taut.linear.solution import Solution, names_of, notes_of
 from taut.penalties import Garrote
-from taut.penalties.penalty import require_between
 from taut.penalties.scaled import ScaledPenalty
 from taut.solver.problem import Fits, embed
 from taut.solver.training import Coefficients
+from taut.support.checks import require_between
 from taut.support.summary import Summarized, Summary, spread
 from taut.support.types import Array
 

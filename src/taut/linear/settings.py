@@ -10,11 +10,11 @@ from taut.families import Hinge
 from taut.kernels.layout import ELASTIC, FACTOR, GROUP_WEIGHT, LOWER, UNIT, UPPER
 from taut.linear.data import Data
 from taut.penalties import Garrote, GroupLasso, Penalty, RelaxedLasso
-from taut.penalties.penalty import Shape, require_between
+from taut.penalties.penalty import Shape
 from taut.penalties.reweighted import Reweighted
 from taut.penalties.scaled import ScaledPenalty
 from taut.solver.training import Training
-from taut.support.checks import as_numbers
+from taut.support.checks import as_numbers, require_between
 from taut.support.errors import unknown
 from taut.support.types import Array
 

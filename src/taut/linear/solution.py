@@ -9,8 +9,7 @@ from taut.families import Family
 from taut.linear.prediction import Predictor
 from taut.linear.uncertainty import Uncertainty
 from taut.penalties import Penalty, Ridge
-from taut.penalties.penalty import require_between
-from taut.support.checks import as_numbers, require_length
+from taut.support.checks import as_numbers, require_between, require_length
 from taut.support.errors import unknown
 from taut.support.matrices import is_lazy
 from taut.support.summary import Summarized, Summary

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from taut.penalties.penalty import require_between
-from taut.support.checks import as_numbers, require
+from taut.support.checks import as_numbers, require, require_between
 from taut.support.summary import Summarized, Summary, spread
 from taut.support.types import Array
 

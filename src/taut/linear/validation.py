@@ -10,6 +10,7 @@ from taut.linear.data import Validation
 from taut.linear.memory import Columns, InMemory
 from taut.linear.scoring import score_rows
 from taut.selection import Fold, Metric, Score, make_folds
+from taut.solver.moments import Moments
 from taut.solver.problem import Fits
 from taut.solver.rows import RowProblem
 from taut.solver.training import Training
@@ -51,7 +52,13 @@ class RowValidation(Validation):
         return self.data.training()
 
     def training(self, fold: int) -> Training:
-        return self.data.train_on(*self.learned_from(fold), f"The training part of fold {fold + 1}")
+        columns, weights = self.learned_from(fold)
+        which = f"The training part of fold {fold + 1}"
+        return self.data.train_on(columns, weights, which, self._moments_of(columns, weights))
+
+    def _moments_of(self, columns: Columns, weights: Array) -> Moments | None:
+        """For least squares, where there is a quicker way to them than from these rows."""
+        return None
 
     def score(self, fold: int | None, training: Training, fits: Fits, metric: Metric) -> Score:
         data = self.data

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from taut.penalties.penalty import Penalty, Shape, require_between
+from taut.penalties.penalty import Penalty, Shape
+from taut.support.checks import require_between
 from taut.support.types import Array
 
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from taut.kernels import layout as kinds
-from taut.penalties.penalty import Penalty, Shape, require_between
+from taut.penalties.penalty import Penalty, Shape
+from taut.support.checks import require_between
 
 
 @dataclass(frozen=True)

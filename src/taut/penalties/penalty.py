@@ -1,7 +1,6 @@
 """What every penalty says about itself."""
 
 from collections.abc import Sequence
-from numbers import Real
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -53,11 +52,3 @@ class Penalty:
         return penalty.prox(np.array([float(alpha)]), lane, 0 * lane, np.ones_like(lane)).reshape(
             np.shape(estimate)
         )
-
-
-def require_between(value: object, low: float, high: float, name: str, *, closed: bool = True) -> None:
-    if not isinstance(value, Real) or not (
-        low <= float(value) <= high if closed else low < float(value) < high
-    ):
-        span = f"from {low} to {high}" if closed else f"above {low}"
-        raise ValueError(f"{name} must be a number {span}, not {value!r}.")

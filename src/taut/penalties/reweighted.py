@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from taut.kernels.layout import LOWER, UNIT, UPPER
-from taut.penalties.penalty import Penalty, Shape, require_between
+from taut.penalties.penalty import Penalty, Shape
+from taut.support.checks import require_between
 from taut.support.types import Array
 
 

@@ -23,7 +23,11 @@ class PenalizedHessian:
         convex = np.maximum(added, 0.0) + damping * diagonal
         self.diagonal = diagonal + convex
         added = convex if penalty.is_convex else convex + concave * np.minimum(added, 0.0)
-        self.bend = (added, added, _NO_GROUPS) if inward is None else (added, inward, penalty.group)
+        self.bend = (
+            added,
+            added if inward is None else inward,
+            _NO_GROUPS if penalty.group is None else penalty.group,
+        )
 
     def times(self, directions: Array) -> Array:
         from taut.kernels.krylov import add_bends

@@ -25,19 +25,19 @@ class Moments(NamedTuple):
     yy: Array  # each output's variance
 
     @classmethod
-    def of(cls, design: Design, y: Array, weights: Array, mean: Array, sd: Array) -> "Moments":
-        """`mean` and `sd` are the design's moments under these weights."""
+    def of(
+        cls, design: Design, y: Array, weights: Array, mean: Array, sd: Array, xx: Array | None = None
+    ) -> "Moments":
+        """`mean` and `sd` are the design's moments under these weights; so is `xx`, if it is known."""
         total = weights.sum()
         shares, y = weights / total, y.reshape(len(y), -1).T
         centred = design.standardized(mean, 1.0 * (sd > 0))
         y_mean = y @ shares
         deviation = y - y_mean[:, None]
         weighted = deviation * shares
-        xx = centred.gram(shares, np.arange(design.n_columns + 1))
-        yy = (weighted * deviation).sum(axis=1)
-        return cls(
-            int(np.count_nonzero(weights)), total, mean, y_mean, xx, centred.correlate(weighted)[:, :-1], yy
-        )
+        xx = centred.gram(shares, np.arange(design.n_columns + 1)) if xx is None else xx
+        yx, yy = centred.correlate(weighted)[:, :-1], (weighted * deviation).sum(axis=1)
+        return cls(int(np.count_nonzero(weights)), total, mean, y_mean, xx, yx, yy)
 
     @classmethod
     def merge(cls, parts: "Sequence[Moments]") -> "Moments":

@@ -38,7 +38,7 @@ class Narrowing:
 
     @staticmethod
     def applies(problem: Problem, penalty: ScaledPenalty) -> bool:
-        shrunk = np.count_nonzero((penalty.factor > 0) & (penalty.factor < np.inf)) // problem.n_outputs
+        shrunk = int(np.count_nonzero((penalty.factor > 0) & (penalty.factor < np.inf))) // problem.n_outputs
         is_wide = isinstance(problem, RowProblem) and problem.design.n_rows < min(shrunk, LARGEST_MATRIX)
         return is_wide and penalty.is_ridge
 

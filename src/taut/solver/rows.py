@@ -121,7 +121,9 @@ class RowProblem(Problem):
         if self.family.couples_rows or is_wide:
             return function(slice(0, design.n_rows))
         # Each block also pays for every column, so a sparse block needs many rows.
-        least = max(2048, 100 * design.n_rows * design.n_columns // max(design.entries, 1))
+        least = max(
+            2048, (100 if n_vectors > 1 else 12) * design.n_rows * design.n_columns // max(design.entries, 1)
+        )
         cost = (design.entries + _LOSS_COST * design.n_rows) * -(-n_vectors // 8)
         return design.sum_over_rows(function, cost, max(_BLOCK_PREDICTIONS // max(n_vectors, 8), least))
 

@@ -48,8 +48,8 @@ class Walk:
         steps, is_convex = alphas, self.penalty.is_convex
         if not is_convex or not self.is_whole:
             steps = _with_stepping_stones(self.guides.alphas[0], alphas, 0.4 if is_convex else 0.1)
-        parts, done = [], 0
-        approach = int(np.count_nonzero(steps > alphas[0])) if is_convex else 0
+        parts: list[Fits] = []
+        done, approach = 0, int(np.count_nonzero(steps > alphas[0])) if is_convex else 0
         while done < approach:  # these only find the working set and a start, which takes few digits
             done += len(self._block(steps[done:approach], max(_ROUGH_TOL, self.target.tol)).alphas)
         while done < len(steps):

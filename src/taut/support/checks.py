@@ -1,5 +1,6 @@
 """Checks of per-row arguments, with errors that name the argument and the row."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,14 @@ def require(holds: Array, values: Array, name: str, rule: str) -> None:
         shown = "NaN" if values[at] != values[at] else values[at]
         column = f", column {at[1]}" if len(at) > 1 else ""
         raise ValueError(f"{name} must be {rule}, but row {at[0]}{column} is {shown}.")
+
+
+def require_between(value: object, low: float, high: float, name: str, *, closed: bool = True) -> None:
+    if not isinstance(value, Real) or not (
+        low <= float(value) <= high if closed else low < float(value) < high
+    ):
+        span = f"from {low} to {high}" if closed else f"above {low}"
+        raise ValueError(f"{name} must be a number {span}, not {value!r}.")
 
 
 def require_count(value: Any, least: int, name: str) -> None:

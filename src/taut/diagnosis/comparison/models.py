@@ -26,9 +26,9 @@ from taut.diagnosis.comparison.result import Comparison, Entry
 from taut.diagnosis.evidence import DOUBT_OF_GAIN, Evidence
 from taut.diagnosis.held_out import Trial, trials
 from taut.diagnosis.outliers import named, outlying
-from taut.linear.inputs import is_lazy
 from taut.selection import Predictions, TimeOrdered, require_rule, resolve_metric
 from taut.support.errors import unknown
+from taut.support.matrices import is_lazy
 from taut.support.progress import task as progress
 from taut.support.threads import threads
 from taut.support.types import Array

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from taut.kernels.penalties import ELASTIC
+from taut.kernels.layout import ELASTIC
 from taut.penalties.scaled import ScaledPenalty
 from taut.solver.hinge.columns import SignedColumns
 from taut.solver.hinge.interior import MOST_EQUATIONS, TooManyEquations
