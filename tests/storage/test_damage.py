@@ -10,14 +10,16 @@ import skops.io
 from damaged_files import SOUND, outcomes, sample_frame
 from random_problems import draw_problem
 from scipy import sparse
-from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingRegressor, RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.svm import SVC
+from sklearn.svm import SVC, SVR
 
 import taut
 from taut.storage import scikit
+from taut.storage.compiled import check_indices
 
 X, y = np.random.default_rng(0).normal(size=(30, 2)), np.arange(30) % 3
 
@@ -61,6 +63,11 @@ def test_a_solution_whose_parts_disagree_is_refused(tmp_path):
         (SVC(), "support_vectors_", lambda vectors: vectors[:-1]),
         (SVC(), "_dual_coef_", lambda coef: coef[:1]),
         (SVC(), "_n_support", lambda counts: counts + np.array([99, -99, 0], counts.dtype)),
+        (SVC(), "_intercept_", lambda intercept: intercept[:1]),
+        (SVC(), "_probA", lambda none: np.zeros(1)),
+        (SVR(), "_n_support", lambda counts: np.tile(counts, 2)),
+        (KNeighborsClassifier(algorithm="brute"), "_y", lambda codes: codes - 1),
+        (KNeighborsClassifier(algorithm="brute"), "_fit_X", lambda rows: rows[:-1]),
         (GradientBoostingClassifier(n_estimators=1), "estimators_", lambda trees: np.tile(trees, 2)),
         (RandomForestClassifier(1), "n_classes_", lambda count: 10**9),
         (GaussianNB(), "theta_", lambda means: means[:1]),
@@ -71,6 +78,28 @@ def test_an_estimator_whose_parts_disagree_is_refused(model, name, change):
     setattr(model, name, change(getattr(model, name)))
     with pytest.raises(ValueError, match=r"damaged|no longer predicts"):
         scikit.unpack(state | {"skops": skops.io.dumps(model)})
+
+
+@pytest.mark.parametrize("model", [SVC(), SVR(), KNeighborsClassifier(algorithm="brute")])
+def test_a_release_that_renames_private_attributes_still_loads(model, monkeypatch):
+    kind, stored = type(model), vars(model.fit(X, y))
+    monkeypatch.setattr(kind, "n_support_", getattr(model, "n_support_", None), raising=False)
+    model.__dict__ = {f"_new{name}" if name[0] == "_" else name: value for name, value in stored.items()}
+    vars(model).pop("probability", None)  # announced for scikit-learn 1.11
+    check_indices(model, 10**6)
+    vars(model).update(stored, n_features_in_=3)
+    with pytest.raises(ValueError, match="damaged"):
+        check_indices(model, 10**6)
+
+
+def test_a_boosters_nodes_may_have_other_names_only_if_the_release_uses_them(monkeypatch):
+    model = HistGradientBoostingRegressor(max_iter=1).fit(X, y)
+    [[tree]] = model._predictors
+    tree.nodes = tree.nodes.view([(f"new_{name}", kind) for name, kind in tree.nodes.dtype.descr])
+    with pytest.raises(ValueError, match="damaged"):
+        check_indices(model, 10**6)
+    monkeypatch.setattr(HistGradientBoostingRegressor, "fit", lambda *_: model)
+    check_indices(model, 10**6)
 
 
 def test_an_archive_inside_the_file_cannot_pass_the_size_limit():

@@ -1,5 +1,13 @@
-"""scikit-learn's compiled code follows indices and sizes unchecked, so a damaged model could crash Python."""
+"""scikit-learn's compiled code follows indices and sizes unchecked, so a damaged model could crash Python.
 
+Public attributes do not show all that it follows: an SVM predicts from hidden copies of them, and neighbours
+and histogram boosters keep their arrays out of sight. So this file, alone in taut, knows private names. It
+looks for them among the entries that were stored, and passes over any that is absent. A release that renames
+one thus loses that check, which a test reports, but still loads sound files. A file that lacks an entry which
+the release does use fails in Python, before any compiled code runs.
+"""
+
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +19,7 @@ _COUNTS = "n_outputs_", "n_classes_", "n_trees_per_iteration_"
 _SVMS = svm.SVC, svm.NuSVC, svm.SVR, svm.NuSVR, svm.OneClassSVM
 _BOOSTERS = ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor
 _NEIGHBOURS = neighbors.KNeighborsClassifier, neighbors.RadiusNeighborsClassifier
+_NODE_FIELDS = "left", "right", "feature_idx", "is_leaf", "is_categorical"
 
 
 def check_indices(model: Any, n_bytes: int) -> None:
@@ -40,12 +49,10 @@ def _parts(value: Any, width: int, seen: set[int]) -> Iterator[tuple[Any, int]]:
         yield from _parts(part, width, seen)
 
 
-def _state(part: Any) -> dict[str, Any]:
-    """What was stored of `part`, by name without underscores. Of two twins, the hidden one predicts."""
-    stored = getattr(part, "__dict__", {})
-    return {
-        name.strip("_"): stored[name] for name in sorted(stored, reverse=True) if stored[name] is not None
-    }
+def _have_shapes(model: Any, shapes: dict[str, tuple[int, ...]]) -> bool:
+    """Whether those of these entries that were stored have these shapes, and hold every cell if sparse."""
+    found = [(vars(model)[name], shape) for name, shape in shapes.items() if name in vars(model)]
+    return all(entry.shape == shape and entry.size == math.prod(shape) for entry, shape in found)
 
 
 def _is_sound(part: Any, width: int) -> bool:
@@ -55,11 +62,8 @@ def _is_sound(part: Any, width: int) -> bool:
     if type(part).__name__ == "Tree":
         left, right, leaf = part.children_left, part.children_right, part.children_left == -1
         return part.node_count == part.capacity and _leads_to_leaves(left, right, part.feature, leaf, width)
-    if type(part).__name__ == "TreePredictor":
-        if part.nodes["is_categorical"].any():
-            raise ValueError("A model file cannot hold a booster with categorical splits.")
-        nodes = part.nodes
-        return _leads_to_leaves(nodes["left"], nodes["right"], nodes["feature_idx"], nodes["is_leaf"], width)
+    if (nodes := _histogram_nodes(part)) is not None:
+        return _nodes_are_sound(nodes, width)
     if not hasattr(part, "n_features_in_"):  # not fitted, so that it refuses to predict
         return not isinstance(part, _SVMS + _BOOSTERS) or not any(name[-1] == "_" for name in vars(part))
     if isinstance(part, _SVMS):
@@ -67,8 +71,7 @@ def _is_sound(part: Any, width: int) -> bool:
     if isinstance(part, _BOOSTERS):
         return _booster_is_sound(part, width)
     if isinstance(part, _NEIGHBOURS):
-        codes, rows = _state(part)["y"], _state(part)["fit_X"]
-        return rows.shape == (len(codes), width) and 0 <= codes.min() <= codes.max() < len(codes)
+        return _neighbours_are_sound(part, width)
     if isinstance(part, cluster.KMeans | cluster.MiniBatchKMeans):
         return part.cluster_centers_.shape[1:] == (width,) and len(part.cluster_centers_) > 0
     return True
@@ -77,6 +80,27 @@ def _is_sound(part: Any, width: int) -> bool:
 def _leads_to_leaves(left: Any, right: Any, column: Any, leaf: Any, width: int) -> bool:
     below = (np.minimum(left, right) > np.arange(len(left))) & (np.maximum(left, right) < len(left))
     return len(left) > 0 and bool((leaf.astype(bool) | (below & (column >= 0) & (column < width))).all())
+
+
+def _histogram_nodes(part: Any) -> Any:
+    return vars(part).get("nodes") if type(part).__name__ == "TreePredictor" else None
+
+
+def _nodes_are_sound(nodes: Any, width: int) -> bool:
+    if not set(_NODE_FIELDS) <= set(nodes.dtype.names):  # compiled code would read them under any name
+        fresh = ensemble.HistGradientBoostingRegressor(max_iter=1).fit([[0], [1]], [0, 1])
+        found = (_histogram_nodes(part) for part, _ in _parts(fresh, 0, set()))
+        return any(own is not None and own.dtype == nodes.dtype for own in found)
+    left, right, column, leaf, is_categorical = (nodes[name] for name in _NODE_FIELDS)
+    if is_categorical.any():
+        raise ValueError("A model file cannot hold a booster with categorical splits.")
+    return _leads_to_leaves(left, right, column, leaf, width)
+
+
+def _neighbours_are_sound(model: Any, width: int) -> bool:
+    codes, rows, count = vars(model).get("_y"), vars(model).get("_fit_X"), model.n_samples_fit_
+    has_codes = codes is None or (len(codes) == count and 0 <= codes.min() <= codes.max() < count)
+    return has_codes and (rows is None or rows.shape == (count, width))
 
 
 def _booster_is_sound(model: Any, width: int) -> bool:
@@ -89,20 +113,16 @@ def _booster_is_sound(model: Any, width: int) -> bool:
 
 
 def _svm_is_sound(model: Any, width: int) -> bool:
-    state, n_vectors = _state(model), len(model.support_)
+    stored, n_vectors = vars(model), len(model.support_)
     n_classes = len(model.classes_) if hasattr(model, "classes_") else 2
-    pairs, counts = n_classes * (n_classes - 1) // 2, state["n_support"]
-    has_probabilities = state.get("effective_probability", model.probability)
+    pairs = n_classes * (n_classes - 1) // 2
+    asked = stored.get("_effective_probability", stored.get("probability"))
+    has_probabilities = asked not in (False, None, "deprecated") or np.size(stored.get("_probA", ())) > 0
+    hidden = {"_dual_coef_": (n_classes - 1, n_vectors), "_intercept_": (pairs,), "_n_support": (n_classes,)}
+    hidden |= dict.fromkeys(["_probA", "_probB"], (pairs if has_probabilities else 0,))
     if model.kernel == "precomputed":
         has_vectors = bool(((model.support_ >= 0) & (model.support_ < width)).all())
     else:
         has_vectors = model.support_vectors_.shape == (n_vectors, width)
-    return (
-        has_vectors
-        and state["dual_coef"].shape == (n_classes - 1, n_vectors)
-        and state["dual_coef"].size == (n_classes - 1) * n_vectors  # if sparse, it must store every entry
-        and state["intercept"].shape == (pairs,)
-        and state["probA"].shape == state["probB"].shape == (pairs if has_probabilities else 0,)
-        and counts.shape == (n_classes,)
-        and (not hasattr(model, "classes_") or (counts.min() >= 0 and counts.sum() == n_vectors))
-    )
+    counts = model.n_support_ if hasattr(model, "classes_") else np.array([n_vectors])
+    return has_vectors and _have_shapes(model, hidden) and counts.min() >= 0 and counts.sum() == n_vectors
