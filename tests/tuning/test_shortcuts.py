@@ -133,6 +133,24 @@ def test_curve_equals_refits(model, X, y, param, values, weighted):
     assert error(curve.estimator, everything) == pytest.approx(error(fit(curve.best, everything), everything))
 
 
+@pytest.mark.parametrize(
+    ("model", "X", "y", "param", "values"),
+    [
+        (linear_model.Lasso(tol=0.5), COUNTS, NUMBERS, "alpha", [0.1, 0.01]),
+        (linear_model.Ridge(solver="lsqr", max_iter=1), COUNTS, NUMBERS, "alpha", ALPHAS),
+        (linear_model.Ridge(positive=True), X * [1e-3, 1, 1, 1], NUMBERS, "alpha", [1.0, 1e-6]),
+        (linear_model.LogisticRegression(), np.random.default_rng(1).normal(size=(N, 99)), TWO, "C", COSTS),
+        (linear_model.LogisticRegression(class_weight={"a": 0}), X, THREE, "C", COSTS),
+        (svm.SVR(epsilon=0), X, NUMBERS / 3000, "C", [1e-5, 1e-3]),
+    ],
+)
+def test_a_solver_that_stops_short_of_the_optimum_is_refitted(model, X, y, param, values):
+    train, test = FOLDS[0]
+    curve = taut.tune(model, X, y, param, values, FOLDS[:1], refit=False, n_jobs=1)
+    fits = [clone(model).set_params(**{param: value}).fit(X[train], y[train]) for value in values]
+    np.testing.assert_allclose(curve.mean, [squared_error(one, X[test], y[test], None) for one in fits], 1e-9)
+
+
 def test_a_forest_that_samples_columns_is_refitted_for_each_depth():
     forest = ensemble.RandomForestClassifier(3, random_state=0)
     curve = taut.tune(forest, X, TWO, "max_depth", [2, 4], FOLDS[:1], n_jobs=1)

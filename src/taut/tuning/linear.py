@@ -41,14 +41,22 @@ def regularizers(model: Any) -> list[Regularizer]:
     return [describe("alpha", grid, True, extend=geometric(0.0))]
 
 
+def _stops_short(model: Any) -> bool:
+    """Whether its settings end its solver before the optimum. Ridge's bounded solver does so by default."""
+    is_ridge = isinstance(model, linear_model.Ridge | linear_model.RidgeClassifier)
+    if is_ridge and model.solver in ("cholesky", "svd"):
+        return False
+    return (model.max_iter or np.inf) < 100 or model.tol > 1e-4 or (is_ridge and model.positive)
+
+
 def _shortcut(model: Any) -> Any:
+    if _stops_short(model):
+        return None
     if isinstance(model, linear_model.ElasticNet | linear_model.Ridge):
         return _regression_path
     if isinstance(model, linear_model.RidgeClassifier):
         return _ridge_classifier_path
     if getattr(model, "solver", "") not in ("lbfgs", "newton-cg", "newton-cholesky"):
-        return None
-    if model.max_iter < 100 or model.tol > 1e-4:  # it was told to stop short of the optimum
         return None
     if isinstance(model, linear_model.LogisticRegression):
         is_ridge = not vars(model).get("l1_ratio") and vars(model).get("penalty", "l2") in (
@@ -134,8 +142,8 @@ def _ridge_classifier_path(model: Any, name: str, values: list[float], train: Ro
 
 
 def _reaches_the_optimum(model: Any, train: Rows) -> bool:
-    """On columns far from unit scale, as in text, scikit-learn stops early, and so fits another model."""
-    if sparse.issparse(train.X):
+    """On wide data, or columns far from unit scale, scikit-learn stops early, and so fits another model."""
+    if sparse.issparse(train.X) or np.shape(train.X)[1] >= len(train):
         return False
     mean, variances = _moments(train.take(slice(None, None, len(train) // 2000 + 1)))
     is_scaled = np.median(variances) > 0.01 and max(variances.max(), np.square(mean).max()) < 30
@@ -144,11 +152,11 @@ def _reaches_the_optimum(model: Any, train: Rows) -> bool:
 
 def _logistic_path(model: Any, name: str, values: list[float], train: Rows) -> Predict:
     known, codes = np.unique(train.y, return_inverse=True)
-    if not (
-        _reaches_the_optimum(model, train) and len(known) > 1 and np.bincount(codes, train.weights).all()
-    ):
+    factors = class_weights(model, train, known, train.weights)
+    has_classes = len(known) > 1 and np.bincount(codes, train.weights).all() and factors.all()
+    if not (has_classes and _reaches_the_optimum(model, train)):
         return refit(model, name, values, train)
-    weights = class_weights(model, train, known, train.weights)[codes] * train.row_weights
+    weights = factors[codes] * train.row_weights
     family = "binomial" if len(known) == 2 else "multinomial"
     probabilities = _fit_path(model, train, codes, family, 1 / (np.array(values) * weights.sum()), weights)
 

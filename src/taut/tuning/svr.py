@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from taut.selection import Predictions
-from taut.tuning.fitting import changed, fit_on, stacked
+from taut.tuning.fitting import changed, fit_on, refit, stacked
 from taut.tuning.regularizer import Predict, Regularizer, geometric, is_positive, is_strength, log_grid
 from taut.tuning.rows import Rows
 from taut.tuning.svm_dual import Machine, kernel_machines
@@ -42,6 +42,8 @@ def _more_costs(values: list[float]) -> list[float]:
 
 def _path(model: Any, name: str, values: list[float], train: Rows) -> Predict:
     """Each row has two duals: one for lying above the tube, and one for lying below it."""
+    if model.tol > _spread(train) / 100:  # tol is in y's units, so where libsvm stops depends on its start
+        return refit(model, name, values, train)
     if name != "C":
         paths = [_path(changed(model, {name: value}), "C", [model.C], train) for value in values]
         return lambda rows: stacked([path(rows) for path in paths])
