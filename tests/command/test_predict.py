@@ -113,6 +113,28 @@ def test_models_saved_from_python(run, write, frame):
     np.testing.assert_allclose(run(PREDICT).frame["prediction"], solution.predict(X[:, :3].to_numpy()))
 
 
+def test_kept_columns_are_copied_as_they_stand(run, frame):
+    fit(run, "--target y --alpha 0.2 --missing -9")
+    Path("new.csv").write_text("land,x,z,city\nNA,1,0,Oslo\n-9,1.50,0,Oslo\n,-9,0,Oslo\n")
+    kept = [line.rpartition(",")[0] for line in run(f"{PREDICT} --keep land,X").out.splitlines()]
+    assert kept == ["land,x", "NA,1", "-9,1.50", ",-9"]
+    frame.with_columns(pair=pl.concat_list("x", "z")).write_parquet("new.parquet")
+    run("predict m.taut new.parquet --keep claims,pair --out p.parquet")
+    assert pl.read_parquet("p.parquet")["claims"].equals(frame["claims"], check_dtypes=True)
+    assert "CSV cannot hold 'pair'" in run("predict m.taut new.parquet --keep pair").err
+
+
+def test_a_first_row_with_the_names_asked_for_is_a_header(run, frame):
+    names = {"bought": "bought", "x": "450", "z": "400"}
+    frame.select(*names).rename(names).write_csv("data.csv")
+    assert fit(run, "--target bought --alpha 0.01")["coefficients"].keys() == {"450", "400"}
+    assert "no header" in run("fit data.csv --target 450").err
+    Path("new.csv").write_text("400,450\n0,3\n")
+    assert run(PREDICT).frame["prediction"].to_list() == ["yes"]
+    Path("new.csv").write_text("0,3\n0,3.5\n")
+    assert "no header" in run(PREDICT).err
+
+
 def test_inputs_are_never_overwritten(run):
     fit(run, "--target y --alpha 1")
     Path("link.csv").symlink_to("data.csv")

@@ -213,6 +213,11 @@ def test_serial_numbers_are_dates_where_the_name_or_the_model_says_so(read, tmp_
     assert frame.rows() == [(45293, datetime(2024, 1, 2, 10, 30))]
 
 
+@pytest.mark.parametrize("name", ["steps per day", "day_revenue", "sales_to_date", "YearToDate", "update"])
+def test_amounts_are_not_taken_for_serial_dates(read, name):
+    assert read(f"{name},SaleDate\n45293,45293\n").frame.rows() == [(45293, date(2024, 1, 2))]
+
+
 def test_tabs_without_quoting(read):
     assert read('y\ttext\n1\t"Hi" he said\n0\t"open\n1\t5" nail\n').frame["text"].to_list() == [
         '"Hi" he said', '"open', '5" nail'

@@ -46,7 +46,9 @@ class Dataset:
 
 def load_dataset(source: Source) -> Dataset:
     """Read the file, and drop the rows that have no target."""
-    table = read_table(source.file, source.reading(), kinds=source.kinds(), drop=source.drop)
+    table = read_table(
+        source.file, source.reading(), kinds=source.kinds(), drop=source.drop, targets=source.target
+    )
     return _from_svmlight(table, source) if isinstance(table, SparseTable) else from_table(table, source)
 
 
@@ -60,7 +62,9 @@ def _from_svmlight(table: SparseTable, source: Source) -> Dataset:
 
 def from_table(table: Table, source: Source) -> Dataset:
     names = table.frame.columns
-    targets, event = _targets(source, names)
+    targets, event = _targets(source, [*names, *table.dropped])
+    if absent := [name for name in targets if name not in names]:
+        raise ValueError(f"Column {absent[0]!r} is a target, so it cannot be dropped.")
     roles = _roles(source, targets[1:] if source.start else targets, names)
     named = {role: name for name, role in roles.items()}
     _drop_rows_without(table, targets)
@@ -114,7 +118,8 @@ def _roles(source: Source, targets: list[str], names: list[str]) -> dict[str, st
         if given is None:
             continue
         if (name := find_column(given, names)) in roles:
-            raise ValueError(f"Column {name!r} cannot be both the {roles[name]} and the {role}.")
+            twice = f"the {role} twice" if role == roles[name] else f"both the {roles[name]} and the {role}"
+            raise ValueError(f"Column {name!r} cannot be {twice}.")
         roles[name] = role
     return roles
 
@@ -235,12 +240,12 @@ def _encoding(source: Source, X: pl.DataFrame, kinds: dict[str, str]) -> Encodin
     pairs = [pair.split("*", 1) for pair in source.interact if pair != "all"]
     if any(len(pair) != 2 for pair in pairs):
         raise ValueError("--interact takes two columns as A*B, or 'all'.")
+    products = [(find_column(a, names), find_column(b, names)) for a, b in pairs]
     return Encoding(
         categorical=[name for name in names if kinds.get(name) == "category"],
         text=[name for name in names if kinds.get(name) == "text"],
         degree=_degrees(source.degree or ("1",), names),
-        interactions="all" in source.interact
-        or [(find_column(a, names), find_column(b, names)) for a, b in pairs],
+        interactions="all" in source.interact or products,
         calendar=source.calendar,
         reference=source.reference,
     )

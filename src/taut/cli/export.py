@@ -42,6 +42,8 @@ def _write_csv(frames: Iterable[pl.DataFrame], stream: BinaryIO) -> None:
 
 def _inert(cells: pl.Series, terminal: bool) -> pl.Series:
     """With an apostrophe before text that a spreadsheet would run, and no codes that steer a terminal."""
+    if cells.dtype.is_nested() or cells.dtype in (pl.Duration, pl.Binary):
+        raise ValueError(f"CSV cannot hold {cells.name!r}, a {cells.dtype}. Give --out a .parquet file.")
     if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return cells
     cells = cells.cast(pl.String)

@@ -79,6 +79,8 @@ class Model(_Essentials):
 
     def options(self, suggested_family: str) -> dict[str, Any]:
         """What `fit_path` takes, but for the data."""
+        if self.alphas is not None and self.alphas < 1:
+            raise ValueError(f"--alphas counts the grid's values, so it cannot be {self.alphas}.")
         factors = [_named(text, "--penalty-factor", "COLUMN=X") for text in self.penalty_factor]
         return {
             "family": self._family(suggested_family),

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -64,8 +65,9 @@ class Source(File):
 
     def kinds(self) -> dict[str, str]:
         """How the options say that columns are to be read."""
-        if both := set(self.drop) & {*self.target, self.event}:
-            raise ValueError(f"Column {both.pop()!r} is a target, so it cannot be dropped.")
+        for first, second in combinations(("category", "number", "text"), 2):
+            if both := [name for name in getattr(self, first) if name in getattr(self, second)]:
+                raise ValueError(f"Column {both[0]!r} cannot be given to both --{first} and --{second}.")
         named = {
             "number": (*self.number, self.weight, self.offset, self.exposure, self.start, self.time),
             "category": (*self.category, self.group, self.strata),
@@ -88,8 +90,12 @@ class Validation:
 
     def __post_init__(self) -> None:
         from taut.selection import require_rule
+        from taut.support.checks import require_count
 
         require_rule(self.rule)
+        for name, least in ("folds", 2), ("repeats", 1), ("seed", 0):
+            if (count := getattr(self, name)) is not None:
+                require_count(count, least, f"--{name}")
 
     def cv(self, folds: int) -> Any:
         """The plan for folds, with this many unless the user said otherwise."""

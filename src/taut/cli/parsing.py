@@ -7,6 +7,7 @@ positional, and a tuple may be repeated. Help lists it under the `section` of th
 import inspect
 from collections.abc import Callable, Collection
 from dataclasses import MISSING, Field, fields
+from functools import partial
 from typing import Any, get_args, get_origin
 
 import click
@@ -50,9 +51,15 @@ def _parameter(field: Field[Any]) -> click.Parameter:
     if kind is bool:
         return click.Option([flag(field.name)], is_flag=True)
     one = (*get_args(kind), kind)[0]  # of a tuple, or of an optional value
-    return click.Option(
-        [flag(field.name)], type=one, default=field.default, multiple=get_origin(kind) is tuple
-    )
+    only_one = None if get_origin(kind) is tuple else partial(_only_one, field.default)
+    return click.Option([flag(field.name)], type=one, multiple=True, callback=only_one)
+
+
+def _only_one(default: Any, context: click.Context, option: click.Parameter, values: tuple[Any, ...]) -> Any:
+    """Click would keep the last value, and so ignore the first of two --group columns."""
+    if len(set(values)) > 1:
+        raise click.UsageError(f"{option.opts[0]} takes one value, but was given {len(values)}.")
+    return values[0] if values else default
 
 
 def flag(field: str) -> str:

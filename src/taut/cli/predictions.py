@@ -47,15 +47,16 @@ def predict_file(saved: Saved, source: File, keep: Sequence[str]) -> Iterator[pl
     reading = replace(reading, missing=(*usual.missing, *reading.missing))
     inputs = _required_columns(saved.model)
     offsets = {saved.metadata[role]: "number" for role in ("offset", "exposure") if role in saved.metadata}
-    kinds = dict.fromkeys(keep, "category") | (inputs or {}) | offsets
+    kinds = (inputs or {}) | offsets
     notes: dict[str, None] = {}
     findings: list[Any] = []
-    for table in read_tables(source.file, reading, kinds=kinds, only=inputs is not None, usual=usual):
-        if isinstance(table, SparseTable) and (inputs is not None or keep):
+    by_name = inputs is not None
+    for table in read_tables(source.file, reading, kinds=kinds, only=by_name, keep=keep, usual=usual):
+        if isinstance(table, SparseTable) and (by_name or keep):
             raise ValueError(f"{source.file} is svmlight, which has no named columns, and some are needed.")
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UnfamiliarDataWarning)
-            predictions = _predict_table(saved, table, inputs is not None, keep)
+            predictions = _predict_table(saved, table, by_name)
         found = (one for w in caught for one in getattr(w.message, "findings", [str(w.message)]))
         findings = _added_up([*findings, *dict.fromkeys(found)])
         notes |= dict.fromkeys(getattr(table, "notes", ()))
@@ -77,21 +78,19 @@ def _added_up(findings: list[Unfamiliar | str]) -> list[Unfamiliar | str]:
     return list(totals.values())
 
 
-def _predict_table(
-    saved: Saved, table: Table | SparseTable, by_name: bool, keep: Sequence[str]
-) -> pl.DataFrame:
+def _predict_table(saved: Saved, table: Table | SparseTable, by_name: bool) -> pl.DataFrame:
     if isinstance(table, SparseTable):
         return _predict(saved, _to_width(table.matrix, _width(saved.model)))
     if not by_name:
-        X: Any = _unnamed_matrix(table, _width(saved.model), keep)
+        X: Any = _unnamed_matrix(table, _width(saved.model))
         table.notes.append("The model has no column names, so columns are taken in the file's order.")
     else:  # a model that uses no column still answers for each row
         X = table.frame if table.frame.width else pl.DataFrame({"row": table.lines})
     offset = offset_of(table, saved.metadata.get("offset"), saved.metadata.get("exposure"))
     predictions = _predict(saved, X, offset)
-    if clash := set(keep) & set(predictions.columns):
+    if clash := {column.name for column in table.copies} & set(predictions.columns):
         raise ValueError(f"--keep {clash.pop()}: the output has a column of that name already.")
-    return pl.DataFrame([*(table.frame[name] for name in dict.fromkeys(keep)), *predictions])
+    return pl.DataFrame([*table.copies, *predictions])
 
 
 def _linear(model: Any) -> Solution | None:
@@ -124,8 +123,8 @@ def _to_width(matrix: Any, width: int) -> Any:
     return matrix
 
 
-def _unnamed_matrix(table: Table, width: int, keep: Sequence[str]) -> Array:
-    columns = [column for column in table.frame if column.name not in keep]
+def _unnamed_matrix(table: Table, width: int) -> Array:
+    columns = table.frame.get_columns()
     if len(columns) != width or not all(column.dtype.is_numeric() for column in columns):
         raise ValueError(
             f"The model has no column names, so the file must hold just its {width} numeric columns."

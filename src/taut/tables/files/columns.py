@@ -19,7 +19,7 @@ _FEW_LEVELS = 12
 _LOOKS_NUMERIC = r"^(?:[^\p{L}\d]|[A-Z]{1,2}\p{Sc}|EUR|USD|GBP|CHF){0,4}\d"
 _BOOLEAN = "^(?i:true|false)$"
 _LOOKS_TYPED = f"{_LOOKS_NUMERIC}|{LOOKS_DATED}|{_BOOLEAN}"
-_DATE_NAME = re.compile(r"(?i:(?<![a-z])(date|datum|day|fecha|datetime|timestamp)(?![a-z]))|[a-z]Date").search
+_DATE_WORDS = {"date", "datum", "fecha", "datetime", "timestamp"}
 
 
 def type_columns(table: Table, told: Reading, usual: Reading) -> None:
@@ -155,13 +155,20 @@ def _finish(table: Table, column: pl.Series, kind: str | None) -> pl.Series:
     """Apply missing-value codes to a typed column, refuse infinities, and keep whole numbers whole."""
     if column.dtype.is_numeric():
         column = _checked_numbers(table, column)
-        if kind == "date" or (not kind and _DATE_NAME(column.name)):
+        if kind == "date" or (not kind and _names_dates(column.name)):
             column = _serials_as_dates(table, column)
     elif column.dtype in (pl.Categorical, pl.Enum) and table.reading.missing:
         column = _without(column.cast(pl.String), table.reading.missing)
     if kind in ("category", "text") and column.dtype.is_numeric():
         return column.cast(pl.String).str.strip_suffix(".0")
     return column
+
+
+def _names_dates(name: str) -> bool:
+    """As `SaleDate` and `day` do, but not the amounts `steps per day` and `sales_to_date`."""
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    is_amount = not {"to", "per"}.isdisjoint(words[1:-1])
+    return words == ["day"] or not (is_amount or _DATE_WORDS.isdisjoint(words))
 
 
 def _serials_as_dates(table: Table, column: pl.Series) -> pl.Series:

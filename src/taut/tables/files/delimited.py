@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -30,7 +30,7 @@ csv.field_size_limit(2**31 - 1)
 
 
 def read_delimited(
-    data: bytes, reading: Reading, usual: Reading, as_text: set[str]
+    data: bytes, reading: Reading, usual: Reading, as_text: set[str], expected: Collection[str]
 ) -> tuple[list[str], Table]:
     """The header's names, and the cells. Plain numbers are parsed on the way, except in `as_text`."""
     encoding = reading.encoding or _encoding(data, usual.encoding)
@@ -40,7 +40,7 @@ def read_delimited(
     header_under = cache(partial(_header, data))
     separator = reading.separator or _find_separator(data, header_under)
     data, header = _unpadded(data, separator), header_under(separator)
-    require_names(header)
+    require_names(header, expected)
     plain, decimal = _plain_columns(header, separator, reading.decimal, usual.decimal)
     plain = {at for at in plain if at < len(header.names) and loosely(header.names[at]) not in as_text}
     found = replace(reading, separator=separator, encoding=encoding, decimal=decimal if plain else None)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ import polars as pl
 
 from taut.tables.files.limits import MAX_COLUMNS
 from taut.tables.files.numbers import MISSING
-from taut.tables.files.table import Reading, Table, excerpt
+from taut.tables.files.table import Reading, Table, excerpt, loosely
 from taut.tables.limits import require_at_most
 
 _HEAD_ROWS, _HEAD_CELLS = 200, 30_000
@@ -86,8 +86,10 @@ def _holds_units(body: list[Row]) -> bool:
     return len(words) > 1 or any(word[0] in "([" for word in words)
 
 
-def require_names(header: Header, unit: str = "line") -> None:
-    """Refuse a header that is a row of data like those below it."""
+def require_names(header: Header, expected: Collection[str], unit: str = "line") -> None:
+    """Refuse a header that is a row of data like those below it, unless it has all the `expected` names."""
+    if expected and {*map(loosely, expected)} <= {*map(loosely, header.names)}:
+        return
     rows = [[cell.strip() for cell in row.cells] for row in header.body[:20] if row.fits(len(header.names))]
     columns = zip(*(row for row in rows if row[: len(header.names)] != header.names), strict=False)
     values, levels = [], 0

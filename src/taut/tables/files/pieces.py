@@ -77,18 +77,24 @@ def parquet_files(path: Path) -> tuple[list[ParquetFile], list[str]]:
 
 
 def read_tables(
-    path: Path, reading: Reading, *, kinds: Mapping[str, str], only: bool, usual: Reading
+    path: Path,
+    reading: Reading,
+    *,
+    kinds: Mapping[str, str],
+    only: bool,
+    usual: Reading,
+    keep: Collection[str] = (),
 ) -> Iterator[Table | SparseTable]:
     """What `read_table` gives; but a folder of Parquet files, or a large one, in batches of rows."""
     if not path.is_dir() and not _is_large_parquet(path):
-        yield read_table(path, reading, kinds=kinds, only=only, usual=usual)
+        yield read_table(path, reading, kinds=kinds, only=only, keep=keep, usual=usual)
         return
     (files, notes), table = parquet_files(path), None
     for file in files:
         with naming(file.path):
             done = 0
-            for frame in file.batches(kinds if only else None):
-                table = typed_parquet(frame, reading, done, kinds=kinds, only=only, usual=usual)
+            for frame in file.batches([*kinds, *keep] if only else None):
+                table = typed_parquet(frame, reading, done, kinds=kinds, only=only, keep=keep, usual=usual)
                 table.notes, done = [*notes, *table.notes], done + frame.height
                 yield table
     if table is None:

@@ -53,12 +53,15 @@ def read_table(
     kinds: Mapping[str, str] | None = None,
     only: bool = False,
     drop: Collection[str] = (),
+    keep: Collection[str] = (),
+    targets: Collection[str] = (),
     usual: Reading = _UNSTATED,
 ) -> Table | SparseTable:
     """Read the file at `path`, whose format is told by its content.
 
     Columns in `kinds` are read as that kind: number, boolean, date, time, category or text. With `only`,
     the result has just those, under those names. `usual` is how an earlier file of this sort was written.
+    Columns in `keep` are copied before they are typed. A first row that names the `targets` is a header.
     """
     kinds, data = kinds or {}, Path(path).read_bytes()
     with naming(path):
@@ -66,10 +69,13 @@ def read_table(
         if is_svmlight(data):
             _refuse_options(reading, "svmlight", *vars(reading))
             return read_svmlight(data)
-        names, table = _read_cells(data, reading, usual, kinds)
+        texts = [*keep, *(name for name, kind in kinds.items() if kind not in ("number", "boolean"))]
+        # A target without a letter may be meant as a position, in a file that has no names.
+        expected = kinds if only else [name for name in targets if any(map(str.isalpha, name))]
+        names, table = _read_cells(data, reading, usual, texts, expected)
         del data
         _leave_out_summary(table)
-        _name_columns(table, names, kinds, only, drop)
+        _name_columns(table, names, kinds, only, drop, keep)
         type_columns(table, reading, usual)
         if not only:
             _leave_out_sums(table)
@@ -78,12 +84,12 @@ def read_table(
 
 def typed_parquet(
     frame: pl.DataFrame, reading: Reading, first_row: int = 0, *, kinds: Mapping[str, str],
-    only: bool = False, drop: Collection[str] = (), usual: Reading = _UNSTATED,
+    only: bool = False, drop: Collection[str] = (), keep: Collection[str] = (), usual: Reading = _UNSTATED,
 ) -> Table:  # fmt: skip
     """`read_table` for a piece of a Parquet file, which starts after `first_row` rows."""
     _refuse_options(reading, "Parquet", "separator", "encoding", "sheet")
     table = Table(frame, reading, first_row + np.arange(1, frame.height + 1), "row")
-    _name_columns(table, frame.columns, kinds, only, drop)
+    _name_columns(table, frame.columns, kinds, only, drop, keep)
     type_columns(table, reading, usual)
     return table
 
@@ -107,7 +113,7 @@ def _refuse_options(reading: Reading, format_: str, *options: str) -> None:
 
 
 def _read_cells(
-    data: bytes, reading: Reading, usual: Reading, kinds: Mapping[str, str]
+    data: bytes, reading: Reading, usual: Reading, texts: list[str], expected: Collection[str]
 ) -> tuple[list[str], Table]:
     for start, what in _FOREIGN.items():
         if data.startswith(start):
@@ -119,12 +125,10 @@ def _read_cells(
         from taut.tables.files.workbook import read_workbook
 
         _refuse_options(reading, "a workbook", "separator", "encoding")
-        return read_workbook(data, reading)
+        return read_workbook(data, reading, expected)
     _refuse_options(reading, "a text file", "sheet")
-    texts = [name for name, kind in kinds.items() if kind not in ("number", "boolean")]
-    return read_delimited(
-        data, reading, usual, {loosely(n) for name in texts for n in (name, *name.split(","))}
-    )
+    as_text = {loosely(one) for name in texts for one in (name, *name.split(","))}
+    return read_delimited(data, reading, usual, as_text, expected)
 
 
 def count_cells(scan: pl.LazyFrame) -> int:
@@ -140,8 +144,9 @@ def _read_parquet(data: bytes, reading: Reading) -> tuple[list[str], Table]:
 
 
 def _name_columns(
-    table: Table, header: list[str], kinds: Mapping[str, str], only: bool, drop: Collection[str]
-) -> None:
+    table: Table, header: list[str], kinds: Mapping[str, str], only: bool, drop: Collection[str],
+    keep: Collection[str],
+) -> None:  # fmt: skip
     """Keep and name the columns that are wanted."""
     if not table.frame.height:
         raise ValueError("It has no rows below the first, which must hold the column names.")
@@ -152,22 +157,31 @@ def _name_columns(
     ]
     names = [name for name, _ in columns]
     by_name = dict(columns)
+    copied = dict.fromkeys(name for given in keep for name in find_columns(given, names))
     if only:
         table.kinds = dict(kinds)
         kept = {name: name if name in by_name else _needed(name, names, kinds) for name in kinds}
     else:
         table.kinds = {name: kind for given, kind in kinds.items() for name in find_columns(given, names)}
         table.dropped = [name for given in drop for name in find_columns(given, names)]
-        unread = set(table.dropped) - set(table.kinds)
+        unread = {*table.dropped, *copied} - set(table.kinds)
         kept = {name: name for name in names if name not in unread}
     counts = Counter(names)
-    if twice := next((name for name in kept.values() if counts[name] > 1), None):
+    if twice := next((name for name in (*kept.values(), *copied) if counts[name] > 1), None):
         raise ValueError(
             f"{counts[twice]} columns are named {twice!r}. Rename them, or give the name to --drop."
         )
-    if pattern := next((name for name in kept if name[0] + name[-1] == "^$"), None):
+    if pattern := next((name for name in (*kept, *copied) if name[0] + name[-1] == "^$"), None):
         raise ValueError(f"Polars takes the name {pattern!r} for a pattern. Rename it, or give it to --drop.")
     table.frame = pl.DataFrame([by_name[name].alias(new) for new, name in kept.items()])
+    table.copies = [_as_written(table, by_name[name].alias(name)) for name in copied]
+
+
+def _as_written(table: Table, column: pl.Series) -> pl.Series:
+    if table.unit == "row" and not table.reading.sheet:  # Parquet has types of its own
+        return column
+    text = column.cast(pl.String)
+    return text.str.strip_suffix(".0") if column.dtype.is_float() else text.replace("", None)
 
 
 def _needed(name: str, names: list[str], wanted: Collection[str]) -> str:
@@ -210,3 +224,4 @@ def _leave_out_sums(table: Table) -> None:
 def _leave_out_last(table: Table, why: str) -> None:
     table.notes.append(f"Skipped {table.place(-1)}, {why}.")
     table.frame, table.lines = table.frame[:-1], table.lines[:-1]
+    table.copies = [column[:-1] for column in table.copies]

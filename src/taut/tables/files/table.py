@@ -31,6 +31,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     kinds: dict[str, str] = field(default_factory=dict)  # those that were asked for, by the file's names
     dropped: list[str] = field(default_factory=list)
+    copies: list[pl.Series] = field(default_factory=list)  # columns that were asked for as they stand
     codes: list[str] = field(default_factory=list)  # columns that look like numbers, and were kept as text
 
     def place(self, row: int) -> str:

@@ -3,6 +3,7 @@
 import io
 import unicodedata
 import zipfile
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -16,7 +17,7 @@ from taut.tables.files.limits import check_unpacked
 from taut.tables.files.table import Reading, Table
 
 
-def read_workbook(data: bytes, reading: Reading) -> tuple[list[str], Table]:
+def read_workbook(data: bytes, reading: Reading, expected: Collection[str]) -> tuple[list[str], Table]:
     """The header's names, and the cells: as numbers in columns that hold nothing else, otherwise as text."""
     try:
         _check_archive(data)
@@ -27,7 +28,7 @@ def read_workbook(data: bytes, reading: Reading) -> tuple[list[str], Table]:
         raise ValueError(f"It is not a readable xlsx workbook: {error!s:.200}.") from None
     rows = [Row(line, list(map(_text, row))) for line, row in cells.items()]
     header = find_header(head_of(rows), "row")
-    require_names(header, "row")
+    require_names(header, expected, "row")
     table = collect(rows, header, replace(reading, sheet=sheet.name), "row")
     body = zip(*(cells[line] for line in table.lines), strict=True)
     numeric = [
