@@ -1,7 +1,7 @@
 """One workload, raced by taut and its peers."""
 
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,7 @@ import taut
 from benchmarks.objective import NON_CONVEX, Fit, kkt_violation, mean_objective
 from benchmarks.peers.exchange import read_fit, write_workload
 from benchmarks.peers.process import PeerProcess
-from benchmarks.timing import Timing, burst, figure, race
+from benchmarks.timing import Timing, burst, figure, race, stopwatch
 from benchmarks.workloads import Row, Workload
 
 _LONGEST = 150.0  # seconds that any peer may take
@@ -31,12 +31,13 @@ def peers_of(row: Row, cv: bool) -> list[str]:
         return [] if cv else ["scikit-learn"]
     is_sparse = row.source == "imdb" or getattr(row.source, "per_row", None)
     is_plain = row.family in ("gaussian", "responses") and not row.weighted and not is_sparse
-    is_logistic = row.family in ("binomial", "multinomial") and (row.penalty == "ridge" or row.single_alpha)
+    is_logistic = row.family in ("binomial", "multinomial") and row.penalty == "ridge"
+    is_logistic |= (row.family, row.penalty) == ("binomial", "lasso") and row.single_alpha
     takes_part = {
         "glmnet": True,
         "adelie": not cv and row.family != "multinomial" and not row.nonnegative,  # it always groups classes
         "scikit-learn": is_plain or (is_logistic and not cv),
-        "glum": not cv and row.family == "poisson" and row.source == "fremtpl2",
+        "glum": not cv and row.family == "poisson" and not getattr(row.source, "all_pairs", False),
     }
     return [name for name in takes_part if takes_part[name]]
 
@@ -67,7 +68,8 @@ class _Peers:
     processes: Mapping[str, PeerProcess]
     folder: Path
     cv: bool
-    best: float = _LONGEST
+    patience: float  # seconds
+    best: float = np.inf
     stopped_at: dict[tuple[str, int], float] = field(default_factory=dict)
 
     def thread_counts(self, name: str) -> tuple[int, ...]:
@@ -78,7 +80,7 @@ class _Peers:
         if self.cv and threads == 1 and self.best > 1 and (name == "glmnet" or (name, 2) in self.stopped_at):
             return Timing(np.inf, None)
         if (name, threads) not in self.stopped_at:
-            limit = limit or min(1 + 1.2 * self.best, _LONGEST)
+            limit = limit or min(1 + 1.2 * self.best, self.patience)
             file = self.folder / f"{name}-{threads}-{len(control)}"
             job = {"folder": self.folder, "fit": file, "cv": self.cv, "threads": threads, "control": control}
             seconds = self.processes[name].run(limit, **job)
@@ -102,6 +104,15 @@ class Heat(NamedTuple):
     active: int
     peers: dict[str, Finish]
     tight_glmnet: Finish | None
+    gram: float | None  # seconds for the floor of an exact least-squares fit
+
+
+def _gram_of(work: Workload) -> Callable[[], Any] | None:
+    """The product that an exact fit cannot avoid: X'X where tall, and XX' for a wide ridge."""
+    X, is_tall = work.X, work.X.shape[0] > work.X.shape[1]
+    if work.family not in ("gaussian", "responses") or not isinstance(X, np.ndarray):
+        return None
+    return (lambda: X.T @ X) if is_tall else (lambda: X @ X.T) if work.penalty == "ridge" else None
 
 
 def run_heat(
@@ -109,10 +120,14 @@ def run_heat(
 ) -> Heat:
     """With `tight_glmnet`, also run it at thresh=1e-12, for up to 20 times taut's time."""
     fit = partial(taut.cv_path if cv else taut.fit_path, work.X, work.y, **work.arguments)
-    taut.fit_path(work.X, work.y, **work.arguments)  # loads or compiles the kernels
+    once = partial(taut.fit_path, work.X, work.y, **work.arguments)
+    once()  # loads or compiles the kernels
+    patience = _LONGEST if cv else min(5 + 20 * stopwatch(once).seconds, _LONGEST)
     calls: dict[Any, Any] = {"taut": partial(burst, fit), "serial": partial(burst, partial(fit, n_jobs=1))}
+    if not cv and (gram := _gram_of(work)):
+        calls["gram"] = partial(burst, gram)
     with tempfile.TemporaryDirectory() as folder:
-        peers, tight = _Peers(processes, Path(folder), cv), None
+        peers, tight = _Peers(processes, Path(folder), cv, patience), None
         if processes:
             write_workload(work, peers.folder)
         calls |= {
@@ -129,6 +144,5 @@ def run_heat(
     path = result.path if cv else result
     coef = np.asarray(path.coef).reshape(len(path.alphas), -1, work.X.shape[1])
     remark = _remark(work, Fit(coef, np.reshape(path.intercept, coef.shape[:2])))
-    return Heat(
-        Finish(seconds, remark=remark), timings["serial"].seconds, np.count_nonzero(coef[-1]), finishes, tight
-    )
+    serial, gram = timings["serial"].seconds, timings["gram"].seconds if "gram" in timings else None
+    return Heat(Finish(seconds, remark=remark), serial, np.count_nonzero(coef[-1]), finishes, tight, gram)

@@ -19,7 +19,7 @@ from benchmarks import footprint
 from benchmarks.heat import peers_of, run_heat
 from benchmarks.peers.process import PeerProcess
 from benchmarks.timing import figure, print_table
-from benchmarks.workloads import LOSSES, MAIN, METHODS, ROWS, VARIANTS, Workload, load
+from benchmarks.workloads import LOSSES, MAIN, METHODS, ROWS, SHAPES, VARIANTS, Workload, load
 
 SETS = {"main": MAIN, "variants": VARIANTS, "methods": METHODS, "losses": LOSSES}
 CV_ROWS = [*MAIN, "ridge-tall", "ridge-wide"]
@@ -34,7 +34,7 @@ def _race_table(
 ) -> None:
     peers = {name: [] if args.only_taut else peers_of(ROWS[name], cv) for name in names}
     columns = list(dict.fromkeys(peer for name in names for peer in peers[name]))
-    ratios, notes = {}, []
+    ratios, cells_of, notes = {}, {}, []
 
     def rows() -> Iterator[list[Any]]:
         for name in names:
@@ -45,6 +45,9 @@ def _race_table(
                 fastest = min(heat.peers.values(), key=lambda finish: finish.seconds)
                 ratios[name] = fastest.seconds / heat.taut.seconds
                 ratio = f"{'> ' * fastest.stopped}{figure(ratios[name])}x"
+                if heat.gram and ratios[name] < 2:
+                    ratio += f" ({heat.taut.seconds / heat.gram:.1f} Grams)"
+                cells_of[name] = ratio
             if tight := heat.tight_glmnet:
                 times = f"{'over ' * tight.stopped}{figure(tight.seconds / heat.taut.seconds)}x"
                 notes.append(f"Row {name}, glmnet at thresh=1e-12: {tight}, which is {times} taut's time.")
@@ -58,6 +61,9 @@ def _race_table(
         mean = figure(statistics.geometric_mean(ratios[name] for name in counted))
         notes.append(f"Geometric mean{f' without rows {left_out}' * bool(left_out)}: {mean}x.")
     print(*notes, "", sep="\n")
+    if pairs := list(dict.fromkeys(name.rsplit("-", 1)[0] for name in names if name in LOSSES)):
+        lines = ([*pair.split("-"), *(cells_of.get(f"{pair}-{shape}") for shape in SHAPES)] for pair in pairs)
+        print_table(["Loss", "Penalty", *SHAPES], lines)
 
 
 def _footprint_tables(names: list[str], loader: Callable[[str], Workload]) -> None:

@@ -84,9 +84,9 @@ VARIANTS = {
     "bounds-logistic": replace(MAIN["6"], nonnegative=True),
     "text-ridge": replace(MAIN["10"], penalty="ridge", last_alpha=1e-6),
     "text-single": replace(MAIN["10"], single_alpha=True),
-    "text-single-ridge": replace(MAIN["10"], penalty="ridge", single_alpha=True, last_alpha=1e-5),
+    "text-single-ridge": replace(MAIN["10"], penalty="ridge", single_alpha=True, last_alpha=1e-2),
     "text-svm": Row("squared_hinge", "imdb", 1e-6, "ridge"),
-    "text-single-svm": Row("squared_hinge", "imdb", 1e-5, "ridge", single_alpha=True),
+    "text-single-svm": Row("squared_hinge", "imdb", 1e-2, "ridge", single_alpha=True),
     "text-20-classes": Row("multinomial", "20newsgroups", 3e-2),
     "million-gaussian": Row("gaussian", _MILLION, 3e-2),
     "million-logistic": Row("binomial", _MILLION, 3e-2),
@@ -100,12 +100,15 @@ METHODS = {
     }.items()
     for shape, row in (("tall", _TALL), ("wide", _WIDE))
 }
+_LONG, _BROAD = Generated(10_000, 100, 0.5), _wide(200, 3000)
 SHAPES = {
-    "small": Generated(300, 20, 0.5, true_columns=5),
-    "tall": Generated(10_000, 100, 0.5),
-    "taller": Generated(100_000, 100, 0.5),
-    "wide": _wide(200, 3000),
-    "wider": _wide(200, 30_000),
+    "small": Row("", Generated(300, 20, 0.5, true_columns=5), 1e-3),
+    "tall": Row("", _LONG, 1e-3),
+    "taller": Row("", replace(_LONG, rows=100_000), 1e-3),
+    "wide": Row("", _BROAD, 1e-2),
+    "wider": Row("", replace(_BROAD, columns=30_000), 1e-2),
+    "one_tall": Row("", Generated(10_000, 500, 0.5), 2e-2, single_alpha=True),
+    "one_wide": Row("", _wide(500, 10_000), 1e-1, single_alpha=True),
 }
 _FAMILIES = [
     "gaussian",
@@ -119,10 +122,10 @@ _FAMILIES = [
     "cox",
 ]
 LOSSES = {
-    f"{family}-{penalty}-{name}": Row(family, shape, 1e-2 if shape.all_pairs else 1e-3, penalty)
+    f"{family}-{penalty}-{name}": replace(row, family=family, penalty=penalty)
     for family in _FAMILIES
     for penalty in objective.L1_RATIOS
-    for name, shape in SHAPES.items()
+    for name, row in SHAPES.items()
     if (family, penalty) != ("squared_hinge", "elastic_net")  # it has no peer
 }
 ROWS = MAIN | VARIANTS | METHODS | LOSSES
@@ -276,8 +279,9 @@ def _grid(row: Row, work: Workload) -> np.ndarray:
     thresholds = largest * np.geomspace(1, row.last_alpha, 100)
     if row.penalty == "lq":  # the alphas at which a column with such a gradient enters
         return (thresholds / 1.5) ** 1.5 / 2
-    alphas = thresholds / max(objective.L1_RATIOS.get(row.penalty, 1.0), 1e-3)
-    return alphas[-1:] if row.single_alpha else alphas
+    # Ridge's grid starts where glmnet's does. Its single alpha is far down that, where users would want it.
+    share = objective.L1_RATIOS.get(row.penalty, 1.0) or (1.0 if row.single_alpha else 1e-3)
+    return thresholds[-1 if row.single_alpha else 0 :] / share
 
 
 def _title(row: Row, shape: tuple[int, int]) -> str:

@@ -41,7 +41,7 @@ def read_workload(folder: Path) -> Workload:
 
 def write_fit(coef: np.ndarray, intercept: np.ndarray, file: Path) -> None:
     """One record for each alpha and output: the intercept, then the coefficients."""
-    np.column_stack([intercept, coef]).astype(np.float64).tofile(file)
+    np.column_stack([intercept, np.atleast_2d(coef)]).astype(np.float64).tofile(file)
 
 
 def read_fit(work: Workload, file: Path) -> Fit:

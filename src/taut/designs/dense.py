@@ -1,5 +1,6 @@
 """A dense matrix, used where it lies."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,6 @@ class Dense(Design):
     """A float32 or float64 matrix in C or Fortran order."""
 
     is_sparse = False
-    _predict = staticmethod(products.dense_predict)
 
     def __init__(self, matrix: Array) -> None:
         self.n_rows, self.n_columns = matrix.shape
@@ -34,16 +34,18 @@ class Dense(Design):
     def matrix(self) -> Array:
         return self._lines.T if self._transposed else self._lines
 
+    def _predict(self, start: int, coef: Array, out: Array) -> None:
+        products.dense_predict(*self._stored, self.centre, self.multiplier, start, coef, out)
+
     def _correlate(self, start: int, values: Array, out: Array) -> None:
-        arguments = *self._stored, self.centre, self.multiplier, start, values, out
+        fill = partial(
+            products.dense_correlate, *self._stored, self.centre, self.multiplier, start, values, out
+        )
         p, shares = self.n_columns, share_count(self.n_columns * values.shape[1] * -(-len(values) // 8))
         if shares == 1 or p < 8 * shares:
-            products.dense_correlate(*arguments, 0, p)
+            fill(0, p)
         else:
-            parallel_map(
-                lambda k: products.dense_correlate(*arguments, p * k // shares, p * (k + 1) // shares),
-                range(shares),
-            )
+            parallel_map(lambda k: fill(p * k // shares, p * (k + 1) // shares), range(shares))
 
     def _stored_row(self, row: int) -> Array:
         return self.matrix[row].astype(np.float64)

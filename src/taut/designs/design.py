@@ -70,7 +70,7 @@ class Design(ABC):
         """The linear predictor of each coefficient vector on `rows`."""
         start, stop = (0, self.n_rows) if rows is None else (rows.start, rows.stop)
         out = np.empty((len(coef), stop - start))
-        self._predict(*self._stored, self.centre, self.multiplier, start, coef, out)
+        self._predict(start, coef, out)
         return out
 
     def correlate(self, values: Array, rows: slice | None = None) -> Array:
@@ -82,7 +82,8 @@ class Design(ABC):
         self._correlate(rows.start, np.ascontiguousarray(values), out)
         return out
 
-    _predict: Callable[..., None]
+    @abstractmethod
+    def _predict(self, start: int, coef: Array, out: Array) -> None: ...
 
     @abstractmethod
     def _correlate(self, start: int, values: Array, out: Array) -> None: ...
@@ -91,11 +92,6 @@ class Design(ABC):
     @abstractmethod
     def matrix(self) -> Any:
         """The stored columns, as a NumPy or a CSR array."""
-
-    @property
-    @abstractmethod
-    def _stored(self) -> tuple[Any, ...]:
-        """The leading arguments of this design's kernels."""
 
     @abstractmethod
     def _stored_row(self, row: int) -> Array: ...

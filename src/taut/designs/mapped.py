@@ -66,9 +66,9 @@ class Blockwise(Dense):
         )
         return sum(parts, np.zeros((2, self.n_columns)))
 
-    def predict(self, coef: Array, rows: slice | None = None) -> Array:
-        start, stop = (0, self.n_rows) if rows is None else (rows.start, rows.stop)
-        return np.hstack([block.predict(coef) for _, block in self._blocks(start, stop - start)])
+    def _predict(self, start: int, coef: Array, out: Array) -> None:
+        for at, block in self._blocks(start, out.shape[1]):
+            out[:, at] = block.predict(coef)
 
     def _correlate(self, start: int, values: Array, out: Array) -> None:
         out[:] = sum(block.correlate(values[:, at]) for at, block in self._blocks(start, values.shape[1]))

@@ -18,7 +18,6 @@ class Sparse(Design):
     """CSR arrays: float64 data, sorted uint32 indices without repeats, and an int64 `indptr`."""
 
     is_sparse = True
-    _predict = staticmethod(products.sparse_predict)
 
     def __init__(self, data: Array, indices: Array, indptr: Array, n_columns: int) -> None:
         self._arrays = data, indices, indptr
@@ -49,6 +48,9 @@ class Sparse(Design):
         data, indices, indptr = self._arrays
         indptr = indptr.astype(np.int32) if len(data) < 2**31 else indptr
         return csr_array((data, indices.view(np.int32), indptr), shape=(self.n_rows, self.n_columns))
+
+    def _predict(self, start: int, coef: Array, out: Array) -> None:
+        products.sparse_predict(*self._stored, self.centre, self.multiplier, start, coef, out)
 
     def _correlate(self, start: int, values: Array, out: Array) -> None:
         products.sparse_correlate(*self._stored, self.centre, self.multiplier, start, values, out)

@@ -67,8 +67,8 @@ class Data(ABC):
         """Refuse, before any long work, what cannot be done where these rows are."""
 
     @abstractmethod
-    def training(self) -> Training:
-        """All rows."""
+    def training(self, few_columns: bool = False) -> Training:
+        """All rows. With `few_columns`, the fit will probably use only a few of them."""
 
     @abstractmethod
     def validation(self, cv: Any, groups: Any, random_state: int) -> Validation: ...

@@ -65,7 +65,9 @@ def fit_path(
         data = read_data(X, y, family, sample_weight, offset, strata, fit_intercept, encoding)
         settings = Settings.checked(data, penalty, penalty_factor, bounds, standardize, tol)
         data.require_feasible(settings)
-        fitter = Fitter(data.training(), settings)
+        fitter = Fitter(
+            data.training(grid.is_short and penalty.shape.l1 + penalty.shape.grouped > 0), settings
+        )
         fits = grid.fit(fitter, advance)
     warn_if_missed(fits.alphas, fits.kkt, tol)
     return Path(data, fitter, fits, n_jobs)

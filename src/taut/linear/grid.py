@@ -54,6 +54,11 @@ class Grid(NamedTuple):
         """Whether the user left its flexible end to taut."""
         return self.given is None and self.min_ratio is None and self.max_columns is None
 
+    @property
+    def is_short(self) -> bool:
+        """Whether it stops after a few alphas, all positive."""
+        return self.given is not None and self.length <= _STRIDE and self.given[-1] > 0
+
     def fit(self, fitter: Fitter, advance: Callable[[float], None]) -> Fits:
         alphas = fitter.solver.grid(self.length, self.min_ratio) if self.given is None else self.given
         if self.max_columns is None:  # least squares never needs to stop early

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 # Centring on the fly loses this many times the rounding of a product; for sparse Gram matrices, its square.
 _FAR_FROM_ZERO = {False: 3e3, True: 16.0}
+_CHEAP_MOMENTS = 300  # columns, whose Gram matrix costs no more than the passes that one fit needs
 _LARGEST_MOMENTS = {False: 4000, True: 1200}  # coordinates, for dense and for sparse columns
 
 
@@ -109,11 +110,17 @@ class InMemory(Data):
         y = self.rows.y
         return y if self.classes is not None else y[:, 1] if self.family.couples_rows else None
 
-    def training(self) -> Training:
-        return self.train_on(self.columns, self.rows.weights, "y")
+    def training(self, few_columns: bool = False) -> Training:
+        by_rows = few_columns and self.n_columns > _CHEAP_MOMENTS
+        return self.train_on(self.columns, self.rows.weights, "y", by_rows=by_rows)
 
     def train_on(
-        self, columns: Columns, weights: Array, which: str, moments: Moments | None = None
+        self,
+        columns: Columns,
+        weights: Array,
+        which: str,
+        moments: Moments | None = None,
+        by_rows: bool = False,
     ) -> Training:
         """The problem for these weights. `which` names those rows of y in an error."""
         y, _, offset, n_outputs = self.rows
@@ -130,7 +137,7 @@ class InMemory(Data):
         )
         design = columns.standardized(scaling)
         rows = partial(RowProblem, design, family, y, weights, offset, n_outputs)
-        if not self.by_moments:
+        if by_rows or not self.by_moments:
             return Training(rows(), scaling, self.y_shift)
         moments = moments or Moments.of(columns.design, y, weights, columns.mean, columns.sd)
         return Training(

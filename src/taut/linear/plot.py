@@ -30,13 +30,10 @@ def plot_path(path: "Path", ax: "Axes | None", x: str, standardized: bool, outpu
     ax = style.axes(ax)
     scaled = coef[:, output] * path.fitter.training.scaling.sd[columns]
     lines = scaled if standardized else coef[:, output]
-    positions = {"alpha": path.alphas, "l1": np.abs(lines).sum(axis=1), "deviance": path.deviance_explained}[
-        x
-    ]
+    norms, n_drawn = np.abs(lines).sum(axis=1), min(scaled.any(axis=0).sum(), _MOST_DRAWN)
+    positions = {"alpha": path.alphas, "l1": norms, "deviance": path.deviance_explained}[x]
     # Summed over the path, size favours the columns that enter early and stay.
-    ranked = np.argsort(-np.abs(scaled).sum(axis=0), kind="stable")[
-        : min(scaled.any(axis=0).sum(), _MOST_DRAWN)
-    ]
+    ranked = np.argsort(-np.abs(scaled).sum(axis=0), kind="stable")[:n_drawn]
     named, marker = ranked[:_MOST_NAMED], "o" if len(path) == 1 else ""
     if len(ranked) > len(named):
         ax.plot(positions, lines[:, ranked[_MOST_NAMED:]], color=style.GREY, alpha=0.3, lw=0.7, marker=marker)
@@ -48,7 +45,7 @@ def plot_path(path: "Path", ax: "Axes | None", x: str, standardized: bool, outpu
         ax.plot(
             positions, lines[:, j], color=colours[rank], ls=dashes, lw=1.6, marker=marker, label=names[rank]
         )
-    if x == "alpha" and positions[0] > 0:
+    if x == "alpha":
         style.log_x(ax, positions)
         ax.xaxis.set_inverted(True)
     ax.margins(x=0)

@@ -106,8 +106,6 @@ def place_values(ax: "Axes", values: Array) -> Array:
         ax.set_xticks(shown, [_label(values[i]) for i in shown])
         return np.arange(len(values))
     x = np.asarray(values, dtype=float)
-    positive = x[x > 0]
-    if len(positive) and positive.max() > 30 * positive.min():
-        style.log_x(ax, x)
+    style.log_x(ax, x)
     ax.xaxis.set_inverted(bool(x[0] > x[-1]))
     return x

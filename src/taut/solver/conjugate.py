@@ -19,6 +19,7 @@ class PenalizedHessian:
         diagonal: Array, damping: Array | float = 0.0, concave: Array | float = 0.0,
     ) -> None:  # fmt: skip
         self.curvature, self.coordinates, self.penalty = curvature, coordinates, penalty
+        self.products = 0  # made so far
         added, inward = penalty.bend(alphas, coef)
         convex = np.maximum(added, 0.0) + damping * diagonal
         self.diagonal = diagonal + convex
@@ -61,6 +62,7 @@ class PenalizedHessian:
         goal = (reduction * first * (1 + 1e-9)) ** 2
         for _ in range(_MOST_PRODUCTS if (size > goal).any() else 0):
             stop_if_cancelled()
+            self.products += 1
             if not advance(*system, goal, self.curvature.times(self.coordinates, direction), *state):
                 break
         return solution, first

@@ -28,9 +28,9 @@ _LEAST_SLACK = 0.25  # of the median row's, below which one Newton step is not t
 
 def exact_for_ridge(spectrum: Spectrum, rows: RowProblem, alphas: Array) -> Array:
     """The residual over 1 - leverage, each as its unpenalized value plus what shrinking adds."""
-    values, weights, roots = spectrum.values, rows.weights, np.sqrt(rows.weights)
+    (values, vectors), weights, roots = spectrum.axes, rows.weights, np.sqrt(rows.weights)
     free, is_dual = spectrum.columns[spectrum.free], spectrum.dual is not None
-    loadings = spectrum.projections if is_dual else spectrum.projections / np.sqrt(values)
+    loadings = spectrum.right @ vectors / (1.0 if is_dual else np.sqrt(values))
     directions = None if is_dual else _unit_directions(spectrum, rows.n_columns + 1)
     alphas = np.where(alphas > 0, alphas, 1e-13 * values.min(initial=1.0))  # the least-norm fit is the limit
     target = np.atleast_2d(rows.target)
@@ -38,7 +38,7 @@ def exact_for_ridge(spectrum: Spectrum, rows: RowProblem, alphas: Array) -> Arra
 
     def fill(some: slice) -> None:
         if directions is None:
-            basis = spectrum.vectors[some].T
+            basis = vectors[some].T
         else:
             basis = rows.design.predict(directions, some)
             basis *= roots[some]
@@ -60,7 +60,8 @@ def exact_for_ridge(spectrum: Spectrum, rows: RowProblem, alphas: Array) -> Arra
 
 def _unit_directions(spectrum: Spectrum, width: int) -> Array:
     """Coefficient vectors whose predictors are the orthonormal eigenvectors of the hat matrix."""
-    slopes = (spectrum.vectors * spectrum.scale[:, None] / np.sqrt(spectrum.values)).T
+    values, vectors = spectrum.axes
+    slopes = (vectors * spectrum.scale[:, None] / np.sqrt(values)).T
     directions = np.zeros((len(slopes), width))
     directions[:, spectrum.columns[spectrum.shrunk]] = slopes
     directions[:, spectrum.columns[spectrum.free]] = -slopes @ spectrum.free_slope.T

@@ -48,7 +48,10 @@ class Newton:
             coef = start[None].repeat(len(alphas), axis=0)
             working.extended(start).minimize(alphas, np.full(len(alphas), slack), anchors, coef, chained=True)
             return Solved(coef, None)
-        is_near = working.model is not None and self.passes < 10 and working.penalty.is_convex
+        if len(alphas) == 1 and working.model is None and working.strategy.trial_passes:
+            tried, kkt = truncated_newton(working, alphas, start[None].copy(), working.strategy.trial_passes)
+            return tried if kkt[0] <= working.target.tol else damped_newton(working, alphas, tried.coef[0])
+        is_near = self.passes < 10 and working.penalty.is_convex
         solved = self._together(alphas, anchors, start) if len(alphas) > 1 or is_near else None
         if len(alphas) == 1:  # or a path once slowed would never speed up again
             self.reach = min(1.2 * self.reach, _FARTHEST)

@@ -13,6 +13,7 @@ from taut.solver.problem import Costs, Curvature, Evaluation, Problem, by_column
 from taut.support.types import Array
 
 _BLOCK_PREDICTIONS = 40_000  # a block of rows keeps its predictors in the core's own cache
+_BLOCK_ENTRIES = 1 << 19  # and its columns in the shared one, for their second use
 _SMALL_BYTES = 1 << 22
 _ROWS_EACH = 4  # for each coordinate; with fewer, how a loss couples its rows matters to its Hessian
 _LOSS_COST = 30  # of one row's loss for a lane vector, in multiplications by one
@@ -120,12 +121,14 @@ class RowProblem(Problem):
         is_wide = not design.is_sparse and design.n_columns > design.n_rows  # threads then share its columns
         if self.family.couples_rows or is_wide:
             return function(slice(0, design.n_rows))
-        # Each block also pays for every column, so a sparse block needs many rows.
-        least = max(
-            2048, (100 if n_vectors > 1 else 12) * design.n_rows * design.n_columns // max(design.entries, 1)
-        )
+        most = max(_BLOCK_PREDICTIONS // max(n_vectors, 8), 2048)
+        if design.is_sparse:  # each block also pays for every column, so it needs many rows
+            per_entry = design.n_rows * design.n_columns // max(design.entries, 1)
+            most = max(most, (100 if n_vectors > 1 else 12) * per_entry)
+        else:
+            most = min(most, max(_BLOCK_ENTRIES // (design.n_columns + 1), 512))
         cost = (design.entries + _LOSS_COST * design.n_rows) * -(-n_vectors // 8)
-        return design.sum_over_rows(function, cost, max(_BLOCK_PREDICTIONS // max(n_vectors, 8), least))
+        return design.sum_over_rows(function, cost, most)
 
     def evaluate(
         self, coordinates: Array, coef: Array, *, everywhere: bool = False, loss: bool = False

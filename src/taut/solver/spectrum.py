@@ -1,12 +1,21 @@
 """Gaussian ridge regression in closed form: one eigendecomposition serves every alpha."""
 
+from functools import cached_property
+
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 
 from taut.kernels.dense import scattered, submatrix
 from taut.penalties.scaled import ScaledPenalty
 from taut.solver.problem import LARGEST_GRAM, Problem, by_column, by_output
 from taut.solver.rows import RowProblem
 from taut.support.types import Array
+
+_WELL_DAMPED = 1e-7  # alpha over the sum of the eigenvalues
+
+
+def _is_real(values: Array) -> Array:
+    return values > 1e-15 * len(values) ** 0.5 * values.max(initial=0.0)
 
 
 class Spectrum:
@@ -39,10 +48,18 @@ class Spectrum:
             right = (linear[:, self.shrunk] - linear[:, self.free] @ self.free_slope) * self.scale
         else:
             matrix, right = self._dual_system(self.dual)
-        values, vectors = np.linalg.eigh(matrix)
-        kept = values > 1e-15 * len(values) ** 0.5 * values.max(initial=0.0)
-        self.values, self.vectors = values[kept], vectors[:, kept]
-        self.projections = right @ self.vectors  # a row for each output
+        self.matrix, self.right = matrix, right  # with a row of `right` for each output
+
+    @cached_property
+    def axes(self) -> tuple[Array, Array]:
+        """The eigenvalues that rounding cannot explain, and their vectors."""
+        values, vectors = np.linalg.eigh(self.matrix)
+        return values[_is_real(values)], vectors[:, _is_real(values)]
+
+    @cached_property
+    def values(self) -> Array:
+        values = self.axes[0] if "axes" in vars(self) else np.linalg.eigvalsh(self.matrix)
+        return values[_is_real(values)]
 
     @staticmethod
     def applies(problem: Problem, penalty: ScaledPenalty) -> bool:
@@ -66,10 +83,22 @@ class Spectrum:
             right = right - (right @ fit.T) @ free.T
         return matrix, right
 
+    def _solve(self, alphas: Array) -> Array:
+        """A row for each alpha and output. One factorization is far quicker, where it is as exact."""
+        if (
+            len(alphas) == 1
+            and "axes" not in vars(self)
+            and alphas[0] > _WELL_DAMPED * self.matrix.trace() > 0
+        ):
+            damped = self.matrix.copy()
+            damped.flat[:: len(damped) + 1] += alphas[0]
+            return cho_solve(cho_factor(damped.T, lower=True, overwrite_a=True), self.right.T).T
+        values, vectors = self.axes
+        loadings = self.right @ vectors / (values + alphas[:, None, None])
+        return loadings.reshape(len(alphas) * self.n_outputs, -1) @ vectors.T
+
     def coef(self, alphas: Array) -> Array:
-        loadings = self.projections / (self.values + alphas[:, None, None])
-        solutions = loadings.reshape(len(alphas) * self.n_outputs, -1) @ self.vectors.T
-        width = len(self.columns)
+        solutions, width = self._solve(alphas), len(self.columns)
         if self.dual is None:
             coef = scattered(solutions * self.scale, self.shrunk, width)
         else:  # in place, since these are as wide as X

@@ -14,6 +14,7 @@ class Strategy(NamedTuple):
     gram_in_passes: float = 0.0  # the price of a new Hessian
     rebuilds: bool = False  # a new Hessian costs little more than new columns for the old one
     shares_ridge: bool = False  # exact solves for each lane's ridge would cost more than the passes saved
+    trial_passes: float = 0.0  # that one alpha may spend on conjugate gradients before it builds a Hessian
 
 
 def choose_strategy(problem: Problem, coordinates: Array, penalty: ScaledPenalty) -> Strategy:
@@ -30,6 +31,7 @@ def choose_strategy(problem: Problem, coordinates: Array, penalty: ScaledPenalty
         gram_in_passes,
         rebuilds=gram_in_passes < 3 and pass_cost > 4 * _CALL_COST,
         shares_ridge=penalty.shape.l2 > 0 and 100 * size**2 > pass_cost,
+        trial_passes=8 * gram_in_passes * (gram_in_passes > 10 and not penalty.gives_zeros),
     )
 
 

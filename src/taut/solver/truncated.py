@@ -30,10 +30,11 @@ class _Descent:
     """Lanes that each move only downhill."""
 
     def __init__(self, working: WorkingSet, alphas: Array, coef: Array) -> None:
-        self.working, self.alphas = working, alphas
+        self.working, self.alphas, self.passes = working, alphas, 0
         self.now = self._measure(coef)
 
     def _measure(self, coef: Array) -> _Lanes:
+        self.passes += 1
         gradient, loss = self.working.evaluate(coef)
         assert loss is not None
         objective = loss + self.working.penalty.value(self.alphas, coef)
@@ -82,6 +83,7 @@ class _Descent:
                 break
             movable, step = movable & ~stopped, clipped - start
             step += hessian.solve(-residual - hessian.times(step), reduction, movable, first)[0]
+        self.passes += hessian.products
         return self._search(
             lambda length: penalty.project(start, residual, start + length * step),
             np.ones(len(start)),
@@ -93,14 +95,16 @@ def lanes_without_gram(problem: Problem) -> int:
     return min(max(_VECTORS // problem.n_outputs, 2), 8)
 
 
-def truncated_newton(working: WorkingSet, alphas: Array, coef: Array) -> tuple[Solved, Array]:
+def truncated_newton(
+    working: WorkingSet, alphas: Array, coef: Array, most_passes: float = np.inf
+) -> tuple[Solved, Array]:
     """Descend from `coef` on all lanes together. Also returns their certificates."""
     descent, (tol, _, typical) = _Descent(working, alphas, coef), working.target
     damping, prox_length, taken = np.full(len(alphas), 1e-3), np.full(len(alphas), 0.2), np.ones(len(alphas))
     for count in range(_MOST_STEPS):
         stop_if_cancelled()
         now = descent.now
-        if not (pending := now.kkt > 0.9 * tol).any():
+        if not (pending := now.kkt > 0.9 * tol).any() or descent.passes > most_passes:
             break
         if count == 0 or (not working.problem.family.is_quadratic and (count == 1 or count % 4 == 0)):
             curvature = working.problem.curvature(working.coordinates, now.coef[None, len(alphas) // 2])

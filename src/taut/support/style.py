@@ -28,8 +28,10 @@ def axes(ax: "Axes | None" = None) -> "Axes":
 
 
 def log_x(ax: "Axes", values: "Array") -> None:
-    """A logarithmic x axis. If some `values` are not positive, it is linear below the others' decade."""
+    """A logarithmic x axis, if `values` span enough. Where some are not positive, its low end is linear."""
     positive = values[values > 0]
+    if not len(positive) or positive.max() <= 30 * positive.min():
+        return
     if len(positive) == len(values):
         ax.set_xscale("log")
     else:
