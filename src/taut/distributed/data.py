@@ -115,7 +115,7 @@ class PartitionedData(Data):
         self._surveyed = self._surveyed or PartitionedValidation(self, NO_SPLITS, self.labels())
         return self._surveyed
 
-    def training(self) -> Training:
+    def training(self, few_columns: bool = False) -> Training:
         return self._survey().whole()
 
     def validation(self, cv: Any, groups: Any, random_state: int) -> Validation:
