@@ -7,7 +7,6 @@ import numpy as np
 
 from taut.designs.design import Design, read_only, share_count
 from taut.kernels import dense, products
-from taut.support.memory import recyclable
 from taut.support.threads import parallel_map
 from taut.support.types import Array
 
@@ -57,7 +56,7 @@ class Dense(Design):
 
     def tile(self, rows: slice, row_scale: Array, columns: Array, dtype: type = np.float64) -> Array:
         shape = (len(row_scale), len(columns))
-        out = recyclable(shape[::-1] if self._transposed else shape, dtype)
+        out = np.empty(shape[::-1] if self._transposed else shape, dtype)
         dense.standardized_tile(
             *self._stored, rows.start, row_scale, columns, self.centre, self.multiplier, out
         )
@@ -97,7 +96,7 @@ class Dense(Design):
         return turned.sum_over_rows(of_block, self.entries * self.n_rows / 16, most)
 
     def take_columns(self, columns: Array, recent: "tuple[Array, Any] | None" = None) -> Design:
-        lines = recyclable((len(columns), self.n_rows), self._lines.dtype)
+        lines = np.empty((len(columns), self.n_rows), self._lines.dtype)
         missing = np.arange(len(columns))
         if recent is not None and len(recent[0]) and not self._transposed:  # a column of C order is scattered
             at = np.searchsorted(recent[0][:-1], columns)

@@ -7,7 +7,6 @@ import numpy as np
 
 from taut.designs.design import Design, read_only, share_count
 from taut.kernels import products, sparse
-from taut.support.memory import recyclable
 from taut.support.threads import parallel_map
 from taut.support.types import Array
 
@@ -87,8 +86,7 @@ class Sparse(Design):
         places = self._places(a), self._places(b)
 
         def of_block(rows: slice) -> Array:
-            raw = recyclable((len(a), len(b)))
-            raw.fill(0.0)
+            raw = np.zeros((len(a), len(b)))
             sparse.raw_gram(*self._stored, rows.start, weights[rows], *places, upper, raw)
             return raw
 
@@ -113,7 +111,7 @@ class Sparse(Design):
             blocks = (indices[indptr[a] : indptr[b]] for a, b in pairwise(edges))
             self._counts.append(np.array([sparse.column_counts(block, self.n_columns) for block in blocks]))
         starts = np.append(0, self._counts[0].take(columns, axis=1).sum(axis=1).cumsum())
-        new = recyclable((int(starts[-1]),)), recyclable((int(starts[-1]),), np.uint32), np.zeros_like(indptr)
+        new = np.empty(starts[-1]), np.empty(starts[-1], np.uint32), np.zeros_like(indptr)
         places, shares = self._places(columns), share_count(self.entries)
 
         def copy_blocks(share: int) -> None:

@@ -79,7 +79,9 @@ class Cox(Family):
         return Risks(y, eta, weights).loss()
 
     def total_gradient(self, y: RiskSets, eta: Array, weights: Array) -> Array:
-        return Risks(y, eta, weights).expected_events() - y.events
+        gradient = Risks(y, eta, weights).expected_events()
+        gradient -= y.events
+        return gradient
 
     def hessian(self, y: RiskSets, eta: Array, weights: Array) -> Hessian:
         return _CoxHessian(Risks(y, eta, weights))

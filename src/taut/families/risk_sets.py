@@ -6,8 +6,8 @@ from taut.kernels.layout import END, TERMS, TIES
 from taut.support.types import Array
 
 _MOST_TERMS = 4096  # for one time's integer weights; beyond it Efron's sum is taken by the midpoint rule
-_WIDEST_RANGE = 500.0  # of predictors whose exponentials, and their squares, share one scale
-_NO_DIRECTION = np.empty((0, 0))
+_FARTHEST = 250.0  # from its level, for a predictor's exponential and the square of that to be in range
+_NONE = np.empty((0, 1))
 
 
 class RiskSets:
@@ -26,7 +26,7 @@ class RiskSets:
             counted = np.append(counted, 0 * counted)
         self.twin_events = counted / weights.sum()
         order = np.lexsort((-self.time, self.stratum))
-        self.order = order.astype(np.uint64)
+        self.order = order
         opens = np.r_[True, np.diff(self.stratum[order]) != 0]
         self.starts = np.flatnonzero(opens | np.r_[True, np.diff(self.time[order]) != 0])
         counts = ties = np.add.reduceat((counted > 0)[order].astype(np.int64), self.starts)
@@ -64,40 +64,61 @@ class Risks:
         if sets.has_twins:
             eta, weights = np.tile(eta, 2), np.append(weights, -weights)
         top, bottom = eta.max(axis=1, keepdims=True), eta.min(axis=1, keepdims=True)
-        self.levels = (top + bottom) / 2  # for all times, or one for each
-        self.shifted = eta - self.levels
-        if (top - bottom).max() > _WIDEST_RANGE:
+        self.shifted, self.levels = eta, np.zeros((len(eta), 1))  # for all times, or one for each
+        if (top - bottom).max() > 2 * _FARTHEST:
             self.levels = sets.running_maxima(np.where(weights == 0, bottom, eta))
             rises = np.diff(self.levels, prepend=self.levels[:, :1])
-            self.carried = sets.carried * np.exp(-np.abs(rises))
-            self.shifted[:, sets.order] = self.levels.repeat(sets.times[:, END] - sets.starts, axis=1)
-            self.shifted = np.minimum(eta - self.shifted, 0.0)
-        self.risk = np.exp(self.shifted) * weights
+            self.carried, levels = sets.carried * np.exp(-np.abs(rises)), np.empty_like(eta)
+            levels[:, sets.order] = self.levels.repeat(sets.times[:, END] - sets.starts, axis=1)
+            self.shifted = np.minimum(eta - levels, 0.0)
+        elif max(top.max(), -bottom.min()) > _FARTHEST / 10:
+            self.levels = (top + bottom) / 2
+            self.shifted = eta - self.levels
+        self.risk = np.exp(self.shifted)
+        self.risk *= weights
 
-    def _sums(self, direction: Array = _NO_DIRECTION, logs: bool = False) -> tuple[Array, Array, Array]:
-        from taut.kernels.cox import risk_sums
+    def _sums(
+        self, risk: Array, direction: Array = _NONE, logs: Array = _NONE[:, 0], out: Array = _NONE
+    ) -> Array:
+        """Fill `logs` and `out`, and return the first lane's step in hazard at each time."""
+        from taut.kernels.cox import LANES, risk_sums
 
-        sets, lanes = self.sets, len(direction) or len(self.risk)
-        totals, out = np.empty(lanes), np.empty((lanes, self.risk.shape[1]))
-        steps = risk_sums(
-            sets.order, sets.times, sets.twin_events, self.carried, self.risk, direction, logs, totals, out
-        )
-        return totals, out[:, : self.n_rows] + out[:, self.n_rows :] if sets.has_twins else out, steps
+        sets, steps = self.sets, np.empty(2 * LANES * len(self.sets.times))
+        for lane, carried in enumerate(self.carried):  # lanes go together unless their scales differ
+            own = slice(lane, lane + 1) if len(self.carried) > 1 else slice(None)
+            risk_sums(
+                sets.order,
+                sets.times,
+                sets.twin_events,
+                carried,
+                risk[own],
+                direction[own],
+                logs[own],
+                out[own],
+                steps,
+            )
+        return steps[:: 2 * LANES]
+
+    def _by_row(self, risk: Array, direction: Array = _NONE) -> Array:
+        self._sums(risk, direction, out=(out := np.empty_like(risk)))
+        return out[:, : self.n_rows] + out[:, self.n_rows :] if self.sets.has_twins else out
 
     def loss(self) -> Array:
-        return self._sums(logs=True)[0] - self.shifted @ self.sets.twin_events - self.sets.least_loss
+        self._sums(self.risk, logs=(logs := np.empty(len(self.risk))))
+        return logs - self.shifted @ self.sets.twin_events - self.sets.least_loss
 
     def expected_events(self) -> Array:
         """Each row's risk times the hazard that it bore."""
-        return self._sums()[1]
+        return self._by_row(self.risk)
 
     def change_in_expected(self, direction: Array) -> Array:
         """The derivative of `expected_events` along each lane of `direction`."""
-        return self._sums(np.tile(direction, 2) if self.sets.has_twins else direction)[1]
+        direction = np.tile(direction, 2) if self.sets.has_twins else direction
+        return self._by_row(np.broadcast_to(self.risk, direction.shape).copy(), direction)
 
     def baseline(self) -> Array:
         """Rows of (stratum, event time, log cumulative hazard just after it) for one lane, ascending."""
-        sets, steps = self.sets, self._sums()[2]
+        sets, steps = self.sets, self._sums(self.risk)
         first, has_event = sets.order[sets.starts], sets.times[:, TERMS] > 0
         logs = np.log(np.where(has_event, steps, 1.0)) - self.levels[0]
         table = np.column_stack([sets.stratum[first], sets.time[first], logs])[has_event]

@@ -15,14 +15,12 @@ _GROUP_STEPS = 3  # proximal steps on a group's own block for each visit
 
 
 @subroutine
-def _visits(gram: Array, table: Array, blocks: Array) -> tuple[Array, Array, Array]:
-    """Where each block starts; and there, for a group, a bound on its curvature and its number of steps."""
-    m, first, count = len(gram), ZERO, 0
-    starts, bounds, steps = np.empty(m, np.int64), np.zeros(m), np.zeros(m)
-    while first < m:
-        last, least = blocks[1, first] if blocks.shape[1] else first + 1, np.inf
-        starts[count], count = first, count + 1
-        if blocks.shape[1] and table[GROUP_WEIGHT, blocks[0, first]] > 0:
+def _group_curvatures(gram: Array, table: Array, blocks: Array, bounds: Array, steps: Array) -> None:
+    """At each penalized group's start in `blocks`: a bound on its curvature, and its number of steps."""
+    first = ZERO
+    while first < len(gram):
+        last, least = blocks[1, first], np.inf
+        if table[GROUP_WEIGHT, blocks[0, first]] > 0:
             for row in range(first, last):  # no eigenvalue exceeds the largest absolute row sum
                 a, total = blocks[0, row], 1e-300
                 for column in range(first, last):
@@ -32,12 +30,34 @@ def _visits(gram: Array, table: Array, blocks: Array) -> tuple[Array, Array, Arr
                 bounds[first], least = max(bounds[first], total / scale), min(least, gram[a, a] / scale**2)
             steps[first] = 1 if least > 0.9 * bounds[first] else _GROUP_STEPS
         first = last
-    return starts[:count], bounds, steps
+
+
+@subroutine
+def _update_group(
+    gram: Array, shape: Numbers, table: Array, blocks: Array, first: int, alpha: float, bound: float,
+    steps: int, coef: Array, gradient: Array, new: Array, new_gradient: Array,
+) -> None:  # fmt: skip
+    last = blocks[1, first]
+    group_prox(shape, table, blocks, first, alpha, bound, coef, gradient, new)
+    for _ in range(steps - 1):
+        for row in range(first, last):
+            j = uint64(blocks[0, uint64(row)])
+            total = gradient[j]
+            for column in range(first, last):
+                k = uint64(blocks[0, uint64(column)])
+                total += gram[j, k] * (new[k] - coef[k])
+            new_gradient[j] = total
+        group_prox(shape, table, blocks, first, alpha, bound, new, new_gradient, new)
+    for row in range(first, last):
+        j = uint64(blocks[0, uint64(row)])
+        change, coef[j] = new[j] - coef[j], new[j]
+        for i in range(len(coef) if change != 0 else 0):
+            gradient[i] += change * gram[j, i]
 
 
 @subroutine
 def _move_if_lower(
-    gram: Array, shape: Numbers, table: Array, blocks: Array, alpha: float,
+    gram: Array, shape: Numbers, table: Array, blocks: Array | None, alpha: float,
     coef: Array, gradient: Array, trial: Array, trial_gradient: Array,
 ) -> None:  # fmt: skip
     """Move to `trial`, cut back to the signs and bounds of `coef`, if that lowers the objective."""
@@ -59,43 +79,40 @@ def _move_if_lower(
 
 @kernel
 def minimize(
-    gram: Array, shape: Numbers, table: Array, blocks: Array, alpha: float, floor: float, slack: float,
+    gram: Array, shape: Numbers, table: Array, blocks: Array | None, alpha: float, floor: float, slack: float,
     most_sweeps: int, coef: Array, gradient: Array,
 ) -> bool:  # fmt: skip
     """Descend from `coef`, where the quadratic has `gradient`, updating both. True once within `slack`."""
-    m, seed, history = len(coef), uint64(1), np.empty((_HISTORY, 3, len(coef)))
-    new, new_gradient = np.empty(m), np.empty(m)
-    starts, bounds, steps = _visits(gram, table, blocks)
+    m, seed, history = len(coef), uint64(1), np.empty((_HISTORY, 3 * len(coef)))
+    new, new_gradient, bounds, steps = np.empty(m), np.empty(m), np.zeros(m), np.zeros(m)
+    starts, count = np.empty(m, np.int64), 0  # of the coordinates or groups that a sweep visits
+    for position in range(m):
+        starts[count] = position
+        count += position == 0 or (position if blocks is None else blocks[1, position - 1]) == position
+    if blocks is not None:
+        _group_curvatures(gram, table, blocks, bounds, steps)
     for sweep in range(most_sweeps):
-        for turn in range(len(starts)):
+        for turn in range(count):
             # A new order each time: a fixed one is very slow when all columns share a common factor.
             seed = seed * uint64(6364136223846793005) + uint64(1442695040888963407)
-            other = turn + np.int64((seed >> uint64(32)) * uint64(len(starts) - turn) >> uint64(32))
+            other = turn + np.int64((seed >> uint64(32)) * uint64(count - turn) >> uint64(32))
             first = starts[other]
             starts[other], starts[turn] = starts[turn], first
-            last = blocks[1, first] if blocks.shape[1] else first + 1
-            j = uint64(blocks[0, first] if blocks.shape[1] else first)
-            if steps[first]:
-                group_prox(shape, table, blocks, first, alpha, bounds[first], coef, gradient, new)
+            j = uint64(first if blocks is None else blocks[0, first])
+            if blocks is not None and steps[first]:
+                _update_group(
+                    gram, shape, table, blocks, first, alpha, bounds[first], int(steps[first]),
+                    coef, gradient, new, new_gradient,
+                )  # fmt: skip
             elif gram[j, j] > 0:
-                strength, lower, upper = alpha * table[FACTOR, j], table[LOWER, j], table[UPPER, j]
-                new[j] = scalar_prox(
-                    shape, strength, table[UNIT, j], lower, upper, coef[j], gradient[j], gram[j, j]
+                strength, unit, lower, upper = (
+                    alpha * table[FACTOR, j],
+                    table[UNIT, j],
+                    table[LOWER, j],
+                    table[UPPER, j],
                 )
-            else:
-                continue
-            for _ in range(int(steps[first]) - 1):
-                for row in range(first, last):
-                    j = uint64(blocks[0, uint64(row)])
-                    total = gradient[j]
-                    for column in range(first, last):
-                        k = uint64(blocks[0, uint64(column)])
-                        total += gram[j, k] * (new[k] - coef[k])
-                    new_gradient[j] = total
-                group_prox(shape, table, blocks, first, alpha, bounds[first], new, new_gradient, new)
-            for row in range(first, last):
-                j = uint64(blocks[0, uint64(row)] if blocks.shape[1] else row)
-                change, coef[j] = new[j] - coef[j], new[j]
+                moved = scalar_prox(shape, strength, unit, lower, upper, coef[j], gradient[j], gram[j, j])
+                change, coef[j] = moved - coef[j], moved
                 for i in range(m if change != 0 else 0):
                     gradient[i] += change * gram[j, i]
         if lane_residual(shape, table, blocks, alpha, floor, coef, gradient, new) <= slack:

@@ -10,6 +10,7 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.extending import models, register_model
+from numpy import uint64
 
 from taut.kernels.compile import subroutine
 from taut.support.types import Array
@@ -87,17 +88,35 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
 
 @intrinsic
 def add_scaled(_: Any, total: Any, factor: Any, value: Any) -> Any:
-    """`total + factor * value` for a scalar factor."""
+    """`total + factor * value`. The factor is a scalar, or one for each lane."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        index = ir.IntType(32)
-        scalar = context.cast(builder, arguments[1], signature.args[1], types.float64)
-        first = builder.insert_element(ir.Constant(_VECTOR, ir.Undefined), scalar, index(0))
-        spread = builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(index, LANES), None))
+        index, spread = ir.IntType(32), arguments[1]
+        if signature.args[1] != _lanes:
+            scalar = context.cast(builder, spread, signature.args[1], types.float64)
+            first = builder.insert_element(ir.Constant(_VECTOR, ir.Undefined), scalar, index(0))
+            spread = builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(index, LANES), None))
         product = builder.fmul(spread, arguments[2], flags=["contract"])
         return builder.fadd(arguments[0], product, flags=["contract"])
 
     return _lanes(total, factor, value), build
+
+
+@intrinsic
+def reciprocal(_: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fdiv(ir.Constant(_VECTOR, [1.0] * LANES), arguments[0])
+
+    return _lanes(value), build
+
+
+@intrinsic
+def log(_: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+        return builder.call(builder.module.declare_intrinsic(f"llvm.log.v{LANES}f64", fnty=kind), arguments)
+
+    return _lanes(value), build
 
 
 @intrinsic
@@ -126,3 +145,27 @@ def transpose(
             builder.store(line, pointer, align=8)
 
     return types.void(source, source_start, source_step, target, target_start, target_step), build
+
+
+@subroutine
+def to_lanes(vectors: Array, lane: int, count: int) -> Array:
+    """A table of the first `count` entries of the `vectors` from `lane` on."""
+    table, width, lanes = lane_table(count), vectors.shape[1], min(LANES, len(vectors) - lane)
+    squares = count - count % LANES if lanes == LANES else 0
+    for i in range(0, squares, LANES):
+        transpose(vectors, lane * width + i, width, table, i * LANES, LANES)
+    for k in range(lanes):
+        for i in range(squares, count):
+            table[uint64(i * LANES + k)] = vectors[uint64(lane + k), uint64(i)]
+    return table
+
+
+@subroutine
+def from_lanes(table: Array, lane: int, start: int, stop: int, out: Array) -> None:
+    count, width, lanes = stop - start, out.shape[1], min(LANES, len(out) - lane)
+    squares = count - count % LANES if lanes == LANES else 0
+    for i in range(0, squares, LANES):
+        transpose(table, i * LANES, LANES, out, lane * width + start + i, width)
+    for k in range(lanes):
+        for i in range(squares, count):
+            out[uint64(lane + k), uint64(start + i)] = table[uint64(i * LANES + k)]

@@ -3,7 +3,8 @@
 A penalty reaches kernels as `shape`, `table` and `blocks`. Coefficient j is charged for its size
 `u = unit[j] * |b[j]|` at strength `alpha * factor[j]`. Groups add `alpha * weight * norm(factor * u)`.
 `blocks` lists the coordinates group by group in its first row, and in its second where each one's group ends
-in that list. It is empty when there are no groups. Loops over a group index it, since a slice is slow.
+in that list. Without groups it is `None`, and their code is not compiled.
+Loops over a group index it, since a slice is slow.
 """
 
 import numpy as np
@@ -103,32 +104,33 @@ def _add_groups(shape: Numbers, table: Array, blocks: Array, alpha: float, coef:
 
 @subroutine
 def lane_residual(
-    shape: Numbers, table: Array, blocks: Array, alpha: float, floor: float, coef: Array, gradient: Array,
-    out: Array,
+    shape: Numbers, table: Array, blocks: Array | None, alpha: float, floor: float, coef: Array,
+    gradient: Array, out: Array,
 ) -> float:  # fmt: skip
     """Write the least subgradient to `out`, and return the certificate."""
     for j in range(len(coef)):
         unit = table[UNIT, j]
         slope = unit * scalar(shape, alpha * table[FACTOR, j], unit * abs(coef[j]))[1]
         out[j] = least_subgradient(gradient[j], coef[j], slope, table[LOWER, j], table[UPPER, j])
-    is_grouped, worst, squares = blocks.shape[1] > 0, 0.0, 0.0
-    if is_grouped:
+    worst = squares = 0.0
+    if blocks is not None:
         _add_groups(shape, table, blocks, alpha, coef, gradient, out)
     for position in range(len(coef)):
-        k = uint64(blocks[0, position] if is_grouped else position)
+        k = uint64(position if blocks is None else blocks[0, position])
         share = out[k] / divisor(
             shape, table[FACTOR, k], table[UNIT, k], table[GROUP_WEIGHT, k], alpha, floor
         )
         squares += share**2
-        if not is_grouped or blocks[1, position] == position + 1:
+        end = position + 1 if blocks is None else blocks[1, position]
+        if end == position + 1:
             worst, squares = max(worst, squares) if squares == squares else np.inf, 0.0
     return np.sqrt(worst)
 
 
 @kernel
 def residuals(
-    shape: Numbers, table: Array, blocks: Array, alphas: Array, floor: float, coef: Array, gradient: Array,
-    out: Array, kkt: Array,
+    shape: Numbers, table: Array, blocks: Array | None, alphas: Array, floor: float, coef: Array,
+    gradient: Array, out: Array, kkt: Array,
 ) -> None:  # fmt: skip
     for lane in range(len(alphas)):
         kkt[lane] = lane_residual(
@@ -137,11 +139,13 @@ def residuals(
 
 
 @subroutine
-def lane_value(shape: Numbers, table: Array, blocks: Array, alpha: float, coef: Array) -> float:
+def lane_value(shape: Numbers, table: Array, blocks: Array | None, alpha: float, coef: Array) -> float:
     total = squares = 0.0
     for j in range(len(coef)):
         total += scalar(shape, alpha * table[FACTOR, j], table[UNIT, j] * abs(coef[j]))[0]
-    for position in range(blocks.shape[1]):
+    if blocks is None:
+        return total
+    for position in range(len(coef)):
         k = uint64(blocks[0, position])
         squares += (table[FACTOR, k] * table[UNIT, k] * coef[k]) ** 2
         if blocks[1, position] == position + 1:
@@ -150,7 +154,9 @@ def lane_value(shape: Numbers, table: Array, blocks: Array, alpha: float, coef: 
 
 
 @kernel
-def values(shape: Numbers, table: Array, blocks: Array, alphas: Array, coef: Array, out: Array) -> None:
+def values(
+    shape: Numbers, table: Array, blocks: Array | None, alphas: Array, coef: Array, out: Array
+) -> None:
     for lane in range(len(alphas)):
         out[lane] = lane_value(shape, table, blocks, alphas[lane], coef[lane])
 

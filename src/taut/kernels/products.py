@@ -9,7 +9,17 @@ import numpy as np
 from numpy import uint64
 
 from taut.kernels.compile import ZERO, kernel, subroutine
-from taut.kernels.lanes import LANES, add_scaled, lane_table, load, prefetch, store, transpose, zero
+from taut.kernels.lanes import (
+    LANES,
+    add_scaled,
+    from_lanes,
+    lane_table,
+    load,
+    prefetch,
+    store,
+    to_lanes,
+    zero,
+)
 from taut.support.types import Array
 
 _CACHED_ENTRIES = 1 << 21  # a larger matrix comes from memory, so the next lines are fetched ahead
@@ -65,33 +75,10 @@ def _add_lines(x: Array, first: int, last: int, start: int, stop: int, v: Array,
 
 
 @subroutine
-def _to_lanes(vectors: Array, lane: int, count: int) -> Array:
-    table, width, lanes = lane_table(count), vectors.shape[1], min(LANES, len(vectors) - lane)
-    squares = count - count % LANES if lanes == LANES else 0
-    for i in range(0, squares, LANES):
-        transpose(vectors, lane * width + i, width, table, i * LANES, LANES)
-    for k in range(lanes):
-        for i in range(squares, count):
-            table[uint64(i * LANES + k)] = vectors[uint64(lane + k), uint64(i)]
-    return table
-
-
-@subroutine
-def _from_lanes(table: Array, lane: int, start: int, stop: int, out: Array) -> None:
-    count, width, lanes = stop - start, out.shape[1], min(LANES, len(out) - lane)
-    squares = count - count % LANES if lanes == LANES else 0
-    for i in range(0, squares, LANES):
-        transpose(table, i * LANES, LANES, out, lane * width + start + i, width)
-    for k in range(lanes):
-        for i in range(squares, count):
-            out[uint64(lane + k), uint64(start + i)] = table[uint64(i * LANES + k)]
-
-
-@subroutine
 def _unscaled(coef: Array, lane: int, centre: Array, multiplier: Array) -> tuple[Array, Array]:
     """Lanes of coefficients for the raw columns, and the intercepts that go with them."""
     p = len(centre)
-    table, base = _to_lanes(coef, lane, p + 1), lane_table(1)
+    table, base = to_lanes(coef, lane, p + 1), lane_table(1)
     intercept = load(table, p)
     for j in range(p):
         raw = add_scaled(zero(), multiplier[j], load(table, j))
@@ -106,7 +93,7 @@ def _unscaled(coef: Array, lane: int, centre: Array, multiplier: Array) -> tuple
 def _finish_predictor(table: Array, base: Array, lane: int, out: Array) -> None:
     for i in range(out.shape[1]):
         store(table, i, add_scaled(load(table, i), 1.0, load(base, 0)))
-    _from_lanes(table, lane, ZERO, out.shape[1], out)
+    from_lanes(table, lane, ZERO, out.shape[1], out)
 
 
 @subroutine
@@ -128,7 +115,7 @@ def _finish_correlation(
         centred = add_scaled(load(table, j), -centre[uint64(first + j)], total)
         store(table, j, add_scaled(zero(), multiplier[uint64(first + j)], centred))
     store(table, last - first, total)
-    _from_lanes(table, lane, first, last + (last == len(centre)), out)
+    from_lanes(table, lane, first, last + (last == len(centre)), out)
 
 
 @kernel
@@ -153,7 +140,7 @@ def dense_correlate(
 ) -> None:  # fmt: skip
     """Fills only the columns `first` to `last` of `out`, a few at a time so that their sums stay in cache."""
     n, step = values.shape[1], 64 if transposed else _CACHED_ROWS
-    packed = [_to_lanes(values, lane, n) for lane in range(0, len(values), LANES)]
+    packed = [to_lanes(values, lane, n) for lane in range(0, len(values), LANES)]
     sums = [_sum_lanes(lanes, n) for lanes in packed]
     table = lane_table(min(step, last - first))
     for begin in range(first, max(last, 1), step):
@@ -219,7 +206,7 @@ def sparse_correlate(
         out[0, p] = whole
         return
     for lane in range(0, len(values), LANES):
-        packed, table = _to_lanes(values, lane, n), lane_table(p)
+        packed, table = to_lanes(values, lane, n), lane_table(p)
         for i in range(n):
             value = load(packed, i)
             for entry in range(indptr[start + i], indptr[start + i + 1]):

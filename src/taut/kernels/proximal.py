@@ -126,7 +126,7 @@ def group_prox(
 
 @kernel
 def proximal_step(
-    shape: Numbers, table: Array, blocks: Array, alphas: Array, curvature: Array, coef: Array,
+    shape: Numbers, table: Array, blocks: Array | None, alphas: Array, curvature: Array, coef: Array,
     gradient: Array, out: Array,
 ) -> None:  # fmt: skip
     """A proximal gradient step for each lane, with a step length of 1 / `curvature` in each coordinate."""
@@ -134,13 +134,13 @@ def proximal_step(
         alpha, b, g, h, new = alphas[lane], coef[lane], gradient[lane], curvature[lane], out[lane]
         first, largest = ZERO, 0.0
         for position in range(len(b)):
-            j = uint64(blocks[0, position] if blocks.shape[1] else position)
+            j = uint64(position if blocks is None else blocks[0, position])
             if table[GROUP_WEIGHT, j] == 0:
                 strength, lower, upper = alpha * table[FACTOR, j], table[LOWER, j], table[UPPER, j]
                 new[j] = scalar_prox(shape, strength, table[UNIT, j], lower, upper, b[j], g[j], h[j])
                 first = position + 1
-                continue
-            largest = max(largest, h[j] / (table[FACTOR, j] * table[UNIT, j]) ** 2)
-            if blocks[1, position] == position + 1:
-                group_prox(shape, table, blocks, first, alpha, largest, b, g, new)
-                first, largest = position + 1, 0.0
+            elif blocks is not None:
+                largest = max(largest, h[j] / (table[FACTOR, j] * table[UNIT, j]) ** 2)
+                if blocks[1, position] == position + 1:
+                    group_prox(shape, table, blocks, first, alpha, largest, b, g, new)
+                    first, largest = position + 1, 0.0

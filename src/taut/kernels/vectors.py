@@ -48,36 +48,45 @@ def add_product(gram: Array, step: Array, out: Array) -> None:
 
 
 @subroutine
+def _overlap(basis: Array, a: int, b: int, start: int) -> float:
+    total = 0.0
+    for j in range(start, basis.shape[1]):
+        total += basis[a, uint64(j)] * basis[b, uint64(j)]
+    return total
+
+
+@subroutine
 def anderson(history: Array, count: int, coef: Array, gradient: Array) -> None:
     """The affine mix of the last iterates whose residual is least.
 
-    `history[t % depth]` holds the coefficients, gradient and residual of iterate t < count.
+    `history[t % depth]` holds the coefficients, gradient and residual of iterate t < count, end to end.
     """
     depth, m = len(history), len(coef)
-    newest, older = history[(count - 1) % depth], min(count, depth) - 1
-    basis, mix = np.empty((older, 3 * m)), newest.reshape(3 * m).copy()
-    for k in range(older):  # Gram-Schmidt on the residuals; the other two parts follow along
-        vector = basis[k]
-        copy(history[(count - 2 - k) % depth].reshape(3 * m), vector)
-        add_multiple(vector, -1.0, newest.reshape(3 * m))
-        before = dot(vector[2 * m :], vector[2 * m :])
-        for previous in basis[:k]:
-            add_multiple(vector, -dot(previous[2 * m :], vector[2 * m :]), previous)
-        after = dot(vector[2 * m :], vector[2 * m :])
-        scale = 1 / np.sqrt(after) if after > 1e-10 * before else 0.0
+    newest, older = (count - 1) % depth, min(count, depth) - 1
+    basis = np.empty((older + 1, 3 * m))  # differences from the newest iterate, and last that iterate itself
+    for k in range(older + 1):  # Gram-Schmidt on the residuals; the other two parts follow along
+        earlier = (count - 2 - k) % depth
         for j in range(3 * m):
-            vector[j] *= scale
-        add_multiple(mix, -dot(vector[2 * m :], mix[2 * m :]), vector)
-    copy(mix, coef)
-    copy(mix[m:], gradient)
+            basis[k, j] = history[newest, j] - (history[earlier, j] if k < older else 0.0)
+        before = _overlap(basis, k, k, 2 * m)
+        for previous in range(k):
+            share = _overlap(basis, k, previous, 2 * m)
+            for j in range(3 * m):
+                basis[k, j] -= share * basis[previous, j]
+        after = _overlap(basis, k, k, 2 * m)
+        scale = 1 / np.sqrt(after) if after > 1e-10 * before else 0.0
+        for j in range(3 * m if k < older else 0):
+            basis[k, j] *= scale
+    for j in range(m):
+        coef[j], gradient[j] = basis[older, j], basis[older, uint64(m + j)]
 
 
 @subroutine
 def remember(history: Array, count: int, coef: Array, gradient: Array, residual: Array) -> None:
-    slot = history[count % len(history)]
-    copy(coef, slot[0])
-    copy(gradient, slot[1])
-    copy(residual, slot[2])
+    slot, m = count % len(history), len(coef)
+    for j in range(m):
+        history[slot, j], history[slot, uint64(m + j)] = coef[j], gradient[j]
+        history[slot, uint64(2 * m + j)] = residual[j]
 
 
 @kernel
@@ -85,7 +94,7 @@ def accelerate(
     history: Array, count: int, coef: Array, gradient: Array, residual: Array
 ) -> tuple[Array, Array]:
     """Record iterate `count` of each lane, and return its Anderson mix of coefficients and gradients."""
-    mixed_coef, mixed_gradient = np.empty_like(coef), np.empty_like(coef)
+    mixed_coef, mixed_gradient = np.empty(coef.shape), np.empty(coef.shape)
     for lane in range(len(coef)):
         remember(history[lane], count, coef[lane], gradient[lane], residual[lane])
         anderson(history[lane], count + 1, mixed_coef[lane], mixed_gradient[lane])

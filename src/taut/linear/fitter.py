@@ -23,6 +23,7 @@ from taut.solver.relaxed import blends
 from taut.solver.separation import NoFiniteFit
 from taut.solver.training import Training
 from taut.support.errors import ConvergenceWarning
+from taut.support.memory import keep_freed_blocks
 from taut.support.threads import threads
 from taut.support.types import Array
 
@@ -97,6 +98,7 @@ class Fitter:
 @contextmanager
 def fitting(n_jobs: int | None, data: Callable[[], Data]) -> Iterator[None]:
     """The setting of every solve: threads, silent overflow in trial steps, and errors in the user's terms."""
+    keep_freed_blocks()
     try:
         with threads(n_jobs), np.errstate(all="ignore"):
             yield

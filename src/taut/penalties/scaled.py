@@ -9,7 +9,6 @@ from taut.kernels.layout import ELASTIC, FACTOR, GROUP_WEIGHT, LOWER, POWER, UNI
 from taut.penalties.penalty import Shape
 from taut.support.types import Array
 
-_NO_BLOCKS = np.empty((2, 0), np.int64)
 _PLAIN_COLUMN = np.array([[1.0], [1.0], [-np.inf], [np.inf], [0.0]])
 
 
@@ -66,9 +65,9 @@ class ScaledPenalty:
         return self.shape.l2 * self.factor * self.unit**2
 
     @cached_property
-    def blocks(self) -> Array:
+    def blocks(self) -> Array | None:
         if self.group is None:
-            return _NO_BLOCKS
+            return None
         members = np.argsort(self.group, kind="stable")
         labels = self.group[members]
         return np.array([members, labels.searchsorted(labels, "right")], dtype=np.int64)

@@ -10,7 +10,6 @@ from taut.kernels.layout import POWER
 from taut.penalties.scaled import ScaledPenalty
 from taut.solver.guides import Anchors
 from taut.solver.problem import locate
-from taut.support.memory import recyclable
 from taut.support.threads import stop_if_cancelled
 from taut.support.types import Array
 
@@ -67,7 +66,7 @@ class _ActiveSet(Quadratic):
     ) -> None:  # fmt: skip
         if len(self.factor) < len(self.order):  # with room to spare, so that the next working set can keep it
             room, size = len(self.order) + min(len(self.order) // 3, 200), int(self.state[KEPT])
-            self.factor, before = recyclable((room, room)), self.factor
+            self.factor, before = np.empty((room, room)), self.factor
             self.factor[:size, :size] = before[:size, :size]
         (anchor, anchor_gradient), penalty, ridges = anchors, self.penalty, alphas
         if ridge is not None and len(anchor) == len(alphas):  # each ridge's slope stays right at the anchor

@@ -103,23 +103,44 @@ class RowProblem(Problem):
             eta *= self._live[rows]
         return eta
 
-    def predictor(self, coordinates: Array, coef: Array) -> Array:
+    def predictor(self, coordinates: Array, coef: Array, offset: bool = True) -> Array:
         """Each lane's linear predictor on all rows; 0 where the weight is."""
         part = self.part(coordinates)
         vectors, n = part.spread(coef), self.design.n_rows
         eta = np.empty((len(coef), self.n_outputs, n) if self.n_outputs > 1 else (len(coef), n))
 
         def fill(rows: slice) -> Array:
-            eta[..., rows] = self._predict(part, vectors, rows)
+            eta[..., rows] = self._predict(part, vectors, rows, offset)
             return np.zeros(0)
 
         self._sweep(part.design, len(vectors), fill)
         return eta
 
+    def there_and_back(
+        self, coordinates: Array, coef: Array, of_predictor: Callable[[Array, slice], Array],
+        everywhere: bool = False, offset: bool = True,
+    ) -> Array:  # fmt: skip
+        """The columns' products with a function of each lane's predictor on some rows."""
+        part = self.part(coordinates)
+        design, vectors = self.design if everywhere else part.design, part.spread(coef)
+        whole = None
+        if self.family.couples_rows:
+            whole = of_predictor(self.predictor(coordinates, coef, offset), slice(0, design.n_rows))
+
+        def of_block(rows: slice) -> Array:
+            values = (
+                of_predictor(self._predict(part, vectors, rows, offset), rows)
+                if whole is None
+                else whole[:, rows]
+            )
+            return design.correlate(values.reshape(len(vectors), -1), rows)
+
+        products = self._sweep(design, len(vectors), of_block)
+        return by_column(products, self.n_outputs) if everywhere else part.gather(products)
+
     def _sweep(self, design: Design, n_vectors: int, function: Callable[[slice], Array]) -> Array:
         """Add up `function` over blocks of rows, each small enough to be read from memory only once."""
-        is_wide = not design.is_sparse and design.n_columns > design.n_rows  # threads then share its columns
-        if self.family.couples_rows or is_wide:
+        if not design.is_sparse and design.n_columns > design.n_rows:  # threads then share its columns
             return function(slice(0, design.n_rows))
         most = max(_BLOCK_PREDICTIONS // max(n_vectors, 8), 2048)
         if design.is_sparse:  # each block also pays for every column, so it needs many rows
@@ -133,21 +154,15 @@ class RowProblem(Problem):
     def evaluate(
         self, coordinates: Array, coef: Array, *, everywhere: bool = False, loss: bool = False
     ) -> Evaluation:
-        part, family = self.part(coordinates), self.family
-        design, vectors = self.design if everywhere else part.design, part.spread(coef)
         losses: list[tuple[int, Array]] = []
 
-        def of_block(rows: slice) -> Array:
-            eta, weights = self._predict(part, vectors, rows), self.weights[rows]
-            target = self.target if family.couples_rows else self.target[..., rows]
+        def slopes(eta: Array, rows: slice) -> Array:
+            target = self.target if self.family.couples_rows else self.target[..., rows]
             if loss:
-                losses.append((rows.start, family.total_loss(target, eta, weights)))
-            return design.correlate(
-                family.total_gradient(target, eta, weights).reshape(len(vectors), -1), rows
-            )
+                losses.append((rows.start, self.family.total_loss(target, eta, self.weights[rows])))
+            return self.family.total_gradient(target, eta, self.weights[rows])
 
-        gradient = self._sweep(design, len(vectors), of_block)
-        gradient = by_column(gradient, self.n_outputs) if everywhere else part.gather(gradient)
+        gradient = self.there_and_back(coordinates, coef, slopes, everywhere)
         losses.sort(key=lambda block: block[0])  # threads finish in any order
         return Evaluation(gradient, np.add.reduce([value for _, value in losses]) if loss else None)
 
@@ -214,14 +229,7 @@ class RowCurvature(Curvature):
         return part.gather(np.concatenate(blocks))
 
     def times(self, coordinates: Array, directions: Array) -> Array:
-        problem, part = self.problem, self.problem.part(coordinates)
-        vectors = part.spread(directions)
-
-        def of_block(rows: slice) -> Array:
-            change = self.hessian.times(problem._predict(part, vectors, rows, offset=False), rows)
-            return part.design.correlate(change.reshape(len(vectors), -1), rows)
-
-        return part.gather(problem._sweep(part.design, len(vectors), of_block))
+        return self.problem.there_and_back(coordinates, directions, self.hessian.times, offset=False)
 
     def diagonal(self, coordinates: Array) -> Array:
         part = self.problem.part(coordinates)

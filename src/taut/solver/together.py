@@ -27,7 +27,7 @@ class Block:
         self.gradient = np.empty((lanes, problem.n_coordinates if self.everywhere else len(start)))
         self.loss, self.kkt = np.full(lanes, np.nan), np.ones(lanes)
         self.least = [1e12] * lanes  # each lane's best certificate
-        self.history = np.empty((lanes, _HISTORY, 3, len(start)))
+        self.history = np.empty((lanes, _HISTORY, 3 * len(start)))
 
     def solve(self, anchors: Anchors, is_stale: bool) -> Solved | None:
         """The lanes, from the first, that converge. A stale Hessian is replaced after the first step."""
@@ -67,7 +67,7 @@ class Block:
         if is_measured:
             self.loss[live] = loss
         elif count and self.is_final:
-            before = self.history[live, (count - 1) % _HISTORY]
+            before = self.history[live, (count - 1) % _HISTORY].reshape(len(coef), 3, -1)
             self.loss[live] += np.vecdot(gradient + before[:, 1], coef - before[:, 0]) / 2
         residual, self.kkt[live] = working.residual(self.alphas[live], coef, gradient)
         self.passes += 1

@@ -7,7 +7,6 @@ from taut.penalties.scaled import ScaledPenalty
 from taut.solver.problem import Curvature, Evaluation, Problem, Target, locate
 from taut.solver.quadratic import Quadratic, quadratic
 from taut.solver.strategy import Strategy, choose_strategy
-from taut.support.memory import recyclable
 from taut.support.types import Array
 
 
@@ -52,7 +51,7 @@ class WorkingSet:
         found, at = locate(self.coordinates, old.coordinates)
         source, new = np.zeros(len(found), np.intp), np.flatnonzero(~found)
         source[found] = at
-        gram = recyclable((len(source), len(source)))
+        gram = np.empty((len(source), len(source)))
         gather(old.gram, source, source, gram)
         if len(new):
             gram[new] = lines = self._curvature.gram(self.coordinates, new, self.rough)

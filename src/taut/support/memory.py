@@ -1,15 +1,13 @@
-"""Arrays that are replaced by slightly larger ones many times."""
+"""Sparing the page faults of fresh memory, which can take longer than the arithmetic done in it."""
 
-import math
-from typing import Any
+from functools import cache
 
 import numpy as np
 
-from taut.support.types import Array
+_KEPT_BYTES = 30 << 20  # just under the most that glibc adapts to
 
 
-def recyclable(shape: tuple[int, ...], dtype: Any = np.float64) -> Array:
-    """`np.empty`, from a block of a round size that the allocator can hand out again without page faults."""
-    size = math.prod(shape)
-    grain = 1 << max(size.bit_length() - 2, 0)
-    return np.empty(-(-size // grain) * grain, dtype)[:size].reshape(shape)
+@cache
+def keep_freed_blocks() -> None:
+    """Free one large block, untouched. glibc then reuses smaller ones instead of returning them each pass."""
+    np.empty(_KEPT_BYTES, np.uint8)
