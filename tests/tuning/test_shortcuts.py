@@ -151,6 +151,16 @@ def test_a_solver_that_stops_short_of_the_optimum_is_refitted(model, X, y, param
     np.testing.assert_allclose(curve.mean, [squared_error(one, X[test], y[test], None) for one in fits], 1e-9)
 
 
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize("y", [TWO, THREE])
+def test_a_balanced_svc_is_scored_with_the_intercept_that_libsvm_takes(kernel, y):
+    model, costs = svm.SVC(kernel=kernel, class_weight="balanced", tol=1e-8), [1e-4, 1e-3, 3e-3, 1.0]
+    curve = taut.tune(model, X, y, "C", costs, FOLDS, n_jobs=1)
+    for (train, test), scores in zip(FOLDS, curve.fold_scores, strict=True):
+        fits = [clone(model).set_params(C=cost).fit(X[train], y[train]) for cost in costs]
+        np.testing.assert_allclose(scores, [1 - one.score(X[test], y[test]) for one in fits])
+
+
 def test_a_forest_that_samples_columns_is_refitted_for_each_depth():
     forest = ensemble.RandomForestClassifier(3, random_state=0)
     curve = taut.tune(forest, X, TWO, "max_depth", [2, 4], FOLDS[:1], n_jobs=1)

@@ -1,6 +1,7 @@
 import _thread
 import multiprocessing
 import os
+import signal
 import threading
 import time
 import warnings
@@ -16,7 +17,8 @@ def test_workers_share_long_work_and_hand_back_what_they_cannot_do(tmp_path):
 
     def wait_for_a_worker(item):
         if os.getpid() != caller:
-            warnings.warn("from a worker", stacklevel=1)
+            is_deaf = signal.SIGINT in signal.pthread_sigmask(signal.SIG_BLOCK, [])  # from its start
+            warnings.warn(f"from a worker, deaf: {is_deaf}", stacklevel=1)
             flag.touch()
         deadline = time.time() + 120
         while not flag.exists() and time.time() < deadline:
@@ -32,7 +34,7 @@ def test_workers_share_long_work_and_hand_back_what_they_cannot_do(tmp_path):
         return 1 / item
 
     with threads(2):
-        with pytest.warns(UserWarning, match="from a worker"):
+        with pytest.warns(UserWarning, match="from a worker, deaf: True"):
             items, processes = zip(*spread_work(wait_for_a_worker, range(4)), strict=True)
         assert (items, len(set(processes))) == ((0, 1, 2, 3), 2)
         assert spread_work(holds_a_lock, range(4)) == [0, -1, -2, -3]

@@ -80,9 +80,10 @@ def _libsvm_path(model: Any, name: str, values: list[Any], train: Rows) -> Predi
     else:
         machines = [Machine(np.flatnonzero(one), one[one != 0], np.sign(one[one != 0])) for one in signed]
         margins = kernel_machines(model, train, machines, values)
+    loose = _loose_intercepts(margins, train, signed)
 
     def predict(rows: Rows) -> Predictions:
-        by_pair = margins(rows)
+        by_pair = margins(rows)[loose:]
         if len(known) == 2:
             return against_the_rest(by_pair, known, rows)
         losers, winners = np.eye(len(known))[np.transpose(pairs)]
@@ -90,7 +91,28 @@ def _libsvm_path(model: Any, name: str, values: list[Any], train: Rows) -> Predi
         score = votes + confidence / (3 * (np.abs(confidence) + 1))
         return by_votes(score if model.break_ties else votes, score, known, rows)
 
-    return predict
+    if not loose:
+        return predict
+    refits = refit(changed(model, {"decision_function_shape": "ovr"}), "C", values[:loose], train)
+    return refits if loose == len(values) else lambda rows: stacked([refits(rows), predict(rows)])
+
+
+def _loose_intercepts(margins: Margins, train: Rows, signed: list[Array]) -> int:
+    """How many of the smallest costs must be refitted, because only libsvm knows which intercept it takes.
+
+    If two classes weigh the same and all rows are inside the margin, a wide range of intercepts is optimal.
+    With unequal row weights, rounding can put libsvm's at an end of it, where it predicts only one class.
+    """
+    tied = [
+        (at, one)
+        for at, one in enumerate(signed)
+        if abs(one.sum()) < 1e-9 * np.abs(one).sum() and np.ptp(np.abs(one[one != 0])) > 0
+    ]
+    if not tied:
+        return 0
+    found = margins(train)
+    spans = [found[:, one > 0, at].max(axis=1) - found[:, one < 0, at].min(axis=1) for at, one in tied]
+    return int((np.min(spans, axis=0) < 2 - 1e-3).sum())
 
 
 def _liblinear_path(model: Any, name: str, values: list[float], train: Rows) -> Predict:

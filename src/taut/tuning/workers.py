@@ -13,6 +13,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 from importlib import import_module
+from multiprocessing import resource_tracker
 from typing import Any, TypeVar
 
 from joblib.externals.loky import ProcessPoolExecutor
@@ -102,7 +103,7 @@ class _Shared:
                 if self.all_taken.wait(_START_AFTER_SECONDS) or not self.waiting:
                     return
                 _workers[key] = _new_worker()
-            ready = _workers[key].submit(_warm_up)
+            ready = _started(_workers[key])
             while self.waiting and not finished(ready):
                 pass
             while (at := self.take()) is not None:
@@ -123,6 +124,18 @@ def _new_worker() -> ProcessPoolExecutor:
     """A terminal sends Ctrl-C to workers too, but it is for the caller to end them."""
     deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
     return ProcessPoolExecutor(1, timeout=_KEEP_IDLE_SECONDS, env=_ONE_THREAD, **deaf)
+
+
+def _started(worker: ProcessPoolExecutor) -> Any:
+    """A new process inherits this thread's mask, which keeps it deaf until its initializer has run."""
+    if os.name != "posix":
+        return worker.submit(_warm_up)
+    resource_tracker.ensure_running()  # loky would start it, and that clears the mask
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        return worker.submit(_warm_up)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _dismiss(key: tuple[int, int]) -> None:
