@@ -236,4 +236,5 @@ def test_one_gross_outlier_neither_hides_a_signal_nor_makes_one(model, place):
     assert found.verdict == "about right"
     assert found.error == pytest.approx(np.mean((y[found.rows] - found.predictions) ** 2))
     assert ("row 17" in found.reason) == (found.error > 0.9 * found.baseline)
+    assert ("row 17" in found.reason) != ("Keep this strength" in found.next_step)
     assert taut.assess(model, X, noise).verdict == "no signal"

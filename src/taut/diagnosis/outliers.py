@@ -43,11 +43,14 @@ def despite_outliers(
     if (clean := assess([fold for fold in cleaned if min(map(len, fold))])).verdict == "no signal":
         return found
     cause = named(found.rows[wild])
+    # A strength that was chosen with the outliers is not one to keep.
+    step = "Then fit again." if clean.verdict == "about right" else clean.next_step
     return replace(
         found,
         verdict=clean.verdict,
         suggestion=clean.suggestion,
         reason=f"That is without the outlying {cause}, with which the model does not clearly beat the "
         f"baseline. {clean.reason}",
-        next_step=f"Correct or drop what is outlying, or use Huber's loss. {clean.next_step}",
+        next_step="That holds only without the outliers, which spoil this fit. Correct or drop them, or use "
+        f"Huber's loss. {step}",
     )
