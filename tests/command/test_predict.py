@@ -6,8 +6,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import taut
+from taut.tables import TableEncoder
 
 PREDICT = "predict m.taut new.csv"
 
@@ -111,6 +115,28 @@ def test_models_saved_from_python(run, write, frame):
     assert "just its 3 numeric columns" in run("predict m.taut data.csv").err
     X[:, :3].write_csv("new.csv")
     np.testing.assert_allclose(run(PREDICT).frame["prediction"], solution.predict(X[:, :3].to_numpy()))
+
+
+def test_scikit_learn_models_find_their_columns_by_name(run, frame):
+    X = frame.select("x", "z", "city").with_columns(date=(45_000 + 100 * frame["noise"]).round())
+    X.select("date", "city", "z", "x", other=1).write_csv("new.csv")
+    for model, rows in (
+        (Ridge(), X.drop("city")),
+        (make_pipeline("passthrough", StandardScaler(), Ridge()), X.drop("city")),
+        (make_pipeline(TableEncoder(), Ridge()), X),
+        (make_pipeline(taut.PenalizedRegressor(alpha=0.01)), X),
+    ):
+        taut.save(model.fit(rows, frame["y"]), "m.taut")
+        np.testing.assert_allclose(run(PREDICT).frame["prediction"], model.predict(rows))
+    taut.save(Ridge(), "m.taut")
+    assert "was not fitted" in run(PREDICT).err
+
+
+def test_a_sheets_durations_suit_a_model_from_python(run, frame):
+    X = frame.select(wait=pl.duration(hours="time"))
+    taut.save(model := taut.PenalizedRegressor(alpha=0.01).fit(X, frame["y"]), "m.taut")
+    X.select(pl.col("wait").dt.total_hours() / 24).write_excel("new.xlsx")
+    np.testing.assert_allclose(run("predict m.taut new.xlsx").frame["prediction"], model.predict(X))
 
 
 def test_kept_columns_are_copied_as_they_stand(run, frame):

@@ -235,7 +235,7 @@ def offset_of(table: Table, offset: str | None, exposure: str | None) -> Array |
     return np.sum(parts, axis=0) if parts else None
 
 
-def _encoding(source: Source, X: pl.DataFrame, kinds: dict[str, str]) -> Encoding:
+def _encoding(source: Source, X: pl.DataFrame, kinds: dict[str, str | None]) -> Encoding:
     names = X.columns
     pairs = [pair.split("*", 1) for pair in source.interact if pair != "all"]
     if any(len(pair) != 2 for pair in pairs):

@@ -86,7 +86,7 @@ class _Reader:
     """Reads each column of every piece as the first rows showed it to be."""
 
     pieces: list[_Piece]
-    kinds: dict[str, str]
+    kinds: dict[str, str | None]
     targets: list[str]
     told: Reading
     usual: Reading

@@ -98,22 +98,37 @@ def _linear(model: Any) -> Solution | None:
     return solution if isinstance(solution, Solution) else None
 
 
-def _required_columns(model: Any) -> dict[str, str] | None:
+def _required_columns(model: Any) -> dict[str, str | None] | None:
     """The name and kind of each column that `model` uses; `None` if it was fitted to a bare matrix."""
     if solution := _linear(model):
         needed = np.asarray(np.atleast_2d(solution.coef).any(axis=0))
-        return None if solution.schema is None else solution.schema.required(needed)
+        return None if solution.schema is None else {**solution.schema.required(needed)}
     if not hasattr(model, "predict"):
         raise ValueError(f"The model file holds a {type(model).__name__}, which cannot predict.")
     if len(getattr(model, "input_shape_", ())) > 1:
         raise ValueError("The model takes a folder or zip of images, not a table.")
-    schema = getattr(model, "schema", None) or getattr(model, "schema_", None)
-    return schema and schema.required()
+    first = _first_step(model)
+    if schema := getattr(first, "schema", None) or getattr(first, "schema_", None):
+        return schema.required()
+    if (solution := _linear(first)) and solution.schema:
+        return _required_columns(solution)
+    if hasattr(first, "feature_names_in_"):  # scikit-learn keeps no kinds, so the cells must show them
+        return dict.fromkeys(map(str, first.feature_names_in_))
+    return None
+
+
+def _first_step(model: Any) -> Any:
+    """The part of any Pipeline that meets the table."""
+    steps = [step for _, step in getattr(model, "steps", ()) if step not in (None, "passthrough")]
+    return _first_step(steps[0]) if steps else model
 
 
 def _width(model: Any) -> int:
-    solution = _linear(model)
-    return solution.coef.shape[-1] if solution else model.n_features_in_
+    if solution := _linear(model := _first_step(model)):
+        return solution.coef.shape[-1]
+    if not hasattr(model, "n_features_in_"):
+        raise ValueError(f"The model file holds a {type(model).__name__} that was not fitted.")
+    return model.n_features_in_
 
 
 def _to_width(matrix: Any, width: int) -> Any:

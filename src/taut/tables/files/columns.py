@@ -155,8 +155,10 @@ def _finish(table: Table, column: pl.Series, kind: str | None) -> pl.Series:
     """Apply missing-value codes to a typed column, refuse infinities, and keep whole numbers whole."""
     if column.dtype.is_numeric():
         column = _checked_numbers(table, column)
-        if kind == "date" or (not kind and _names_dates(column.name)):
+        if kind == "date" or (column.name not in table.kinds and _names_dates(column.name)):
             column = _serials_as_dates(table, column)
+        elif kind == "duration" and table.reading.sheet:  # which holds them as days
+            column = (column * 86_400e6).round().cast(pl.Int64).cast(pl.Duration("us"))
     elif column.dtype in (pl.Categorical, pl.Enum) and table.reading.missing:
         column = _without(column.cast(pl.String), table.reading.missing)
     if kind in ("category", "text") and column.dtype.is_numeric():

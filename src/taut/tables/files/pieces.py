@@ -1,7 +1,7 @@
 """Parquet files that are read a piece at a time: a folder of them, or one that is large."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -10,7 +10,7 @@ import polars as pl
 
 from taut.tables.files.read import count_cells, naming, read_table, typed_parquet
 from taut.tables.files.svmlight import SparseTable
-from taut.tables.files.table import Reading, Table, loosely
+from taut.tables.files.table import Kinds, Reading, Table, loosely
 
 PIECE_CELLS = 1 << 23
 
@@ -80,7 +80,7 @@ def read_tables(
     path: Path,
     reading: Reading,
     *,
-    kinds: Mapping[str, str],
+    kinds: Kinds,
     only: bool,
     usual: Reading,
     keep: Collection[str] = (),

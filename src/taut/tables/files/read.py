@@ -5,7 +5,7 @@ import io
 import re
 import zlib
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from taut.tables.files.columns import type_columns
 from taut.tables.files.delimited import read_delimited
 from taut.tables.files.numbers import MISSING
 from taut.tables.files.svmlight import SparseTable, is_svmlight, read_svmlight
-from taut.tables.files.table import Reading, Table, find_column, find_columns, loosely
+from taut.tables.files.table import Kinds, Reading, Table, find_column, find_columns, loosely
 from taut.tables.frames import suggestion
 from taut.tables.limits import require_at_most
 
@@ -50,7 +50,7 @@ def read_table(
     path: str | Path,
     reading: Reading = _UNSTATED,
     *,
-    kinds: Mapping[str, str] | None = None,
+    kinds: Kinds | None = None,
     only: bool = False,
     drop: Collection[str] = (),
     keep: Collection[str] = (),
@@ -83,7 +83,7 @@ def read_table(
 
 
 def typed_parquet(
-    frame: pl.DataFrame, reading: Reading, first_row: int = 0, *, kinds: Mapping[str, str],
+    frame: pl.DataFrame, reading: Reading, first_row: int = 0, *, kinds: Kinds,
     only: bool = False, drop: Collection[str] = (), keep: Collection[str] = (), usual: Reading = _UNSTATED,
 ) -> Table:  # fmt: skip
     """`read_table` for a piece of a Parquet file, which starts after `first_row` rows."""
@@ -144,7 +144,7 @@ def _read_parquet(data: bytes, reading: Reading) -> tuple[list[str], Table]:
 
 
 def _name_columns(
-    table: Table, header: list[str], kinds: Mapping[str, str], only: bool, drop: Collection[str],
+    table: Table, header: list[str], kinds: Kinds, only: bool, drop: Collection[str],
     keep: Collection[str],
 ) -> None:  # fmt: skip
     """Keep and name the columns that are wanted."""

@@ -1,13 +1,15 @@
 """What a reader is told, and what it gives back."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from taut.support.errors import unknown
 from taut.support.types import Array
+
+Kinds = Mapping[str, str | None]  # by column; `None` leaves the kind to the cells
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Table:
     lines: Array  # where each row stands in the file, from 1
     unit: str = "line"
     notes: list[str] = field(default_factory=list)
-    kinds: dict[str, str] = field(default_factory=dict)  # those that were asked for, by the file's names
+    kinds: dict[str, str | None] = field(default_factory=dict)  # those asked for, by the file's names
     dropped: list[str] = field(default_factory=list)
     copies: list[pl.Series] = field(default_factory=list)  # columns that were asked for as they stand
     codes: list[str] = field(default_factory=list)  # columns that look like numbers, and were kept as text
