@@ -41,7 +41,7 @@ def weighted_gradient(family, y, eta, w, strata=None):
     elif name == "multinomial":
         slope = softmax(eta, axis=1) - (y == np.arange(eta.shape[1]))
     else:
-        slope = np.exp((2 - family.power) * eta) - y * np.exp((1 - family.power) * eta)
+        slope = np.exp((2 - family.power) * eta) - y * np.exp((1 - family.power) * eta * (y > 0))
     return slope * w[:, None]
 
 
@@ -100,7 +100,8 @@ def certificates(path, X, y, *, sample_weight=None, offset=None, penalty_factor=
         assert not coef[:, ~included].any()
         assert ((lower <= coef) & (coef <= upper)).all()
         assert has_intercept or not intercept.any()
-        gradient, of_intercept = gradients((X @ coef.T + intercept).astype(float))
+        eta = (X - mean * (family.name == "cox")) @ coef.T + intercept  # Cox's loss ignores a shift
+        gradient, of_intercept = gradients(eta.astype(float))
         b, share = coef * scale, l1_share(penalty)
         by_output = len(b) > 1 and family.grouped and penalty.name != "group_lasso" and share > 0
         slope = unit * penalty_slope(penalty, alpha * factor, unit * abs(b))
@@ -130,6 +131,7 @@ def certificates(path, X, y, *, sample_weight=None, offset=None, penalty_factor=
             if not b[at].any() and distance[at].any():
                 distance[at] *= max(1 - weight / np.linalg.norm(distance[at] / metric[at[1]]), 0)
         divisor = np.maximum(np.where(factor > 0, threshold, alpha * share), floor)
+        assert np.isfinite(distance).all()  # `max` would pass over a NaN
         yield max(
             (distance / divisor).max(), has_intercept * abs(of_intercept).max() / max(alpha * share, floor)
         )
@@ -147,7 +149,11 @@ def is_separated(
     Z = np.column_stack([Z / np.maximum(abs(Z).max(axis=0), 1e-300), np.full(len(Z), float(fit_intercept))])
     lower, upper = (np.broadcast_to(limit, len(free))[free] for limit in bounds or (-np.inf, np.inf))
     cone = np.column_stack([np.where(np.isinf(limit), limit, 0) for limit in (lower, upper)])
-    cone, level = np.vstack([cone, [-np.inf, np.inf]]), Z[:0]
+    cone = np.vstack([cone, [-np.inf, np.inf]])
+    if bounds is None:  # the same predictors, from columns that the program can tell apart
+        left, sizes, _ = np.linalg.svd(Z, full_matrices=False)
+        Z, cone = left * (sizes > 1e-12 * sizes[0]), cone[: len(sizes)]
+    level = Z[:0]
     if family.name == "binomial":
         gains = Z * (2 * y - 1)[:, None]
     elif family.name == "multinomial":

@@ -139,9 +139,8 @@ def outcome(seed):
             raise
         return "refused"
     if caught:
-        size = np.abs(path.coef * dense(X).std(axis=0)).max() / np.std(y)
         assert penalty.name == "none", str(caught[0].message)
-        assert size > 1e6, "coefficients this small can be stored precisely enough to pass"
+        assert is_nearly_dependent(dense(X)[:, free]), str(caught[0].message)
         return "warned"
     assert not is_separated(X, y, model["family"], free, **options), "there is no finite fit"
     null = taut.fit_path(X, y, path.family, alphas=[1.0], **options | {"penalty_factor": np.inf}).intercept
@@ -153,6 +152,12 @@ def outcome(seed):
     worst = max(certificates(path, X, y, null_intercept=null, **options))
     assert worst <= 1e-6, f"the certificate is {worst:.3g}, but {path.kkt.max():.3g} was reported"
     return "certified"
+
+
+def is_nearly_dependent(X):
+    """So nearly that the rounding of its huge coefficients exceeds the tolerance."""
+    sizes = np.linalg.svd((X - X.mean(axis=0)) / np.maximum(X.std(axis=0), 1e-300), compute_uv=False)
+    return ((sizes > 1e-12 * sizes[0]) & (sizes < 1e-5 * sizes[0])).any()
 
 
 def free_columns(X, penalty, options):

@@ -36,13 +36,13 @@ def test_random_problems_meet_an_independent_certificate(first):
     assert outcomes.count("certified") >= 40
 
 
-@pytest.mark.parametrize("seed", [693, 918, 1542, 1553, 1914, 2554, 8532])
+@pytest.mark.parametrize("seed", [693, 918, 1542, 1553, 1914, 2554, 8532, 14614, 19218])
 def test_separation_within_bounds_or_near_overflow_is_refused(seed):
     assert outcome(seed) == "refused"
 
 
-@pytest.mark.parametrize("seed", [2395, 5655, 6030, 9152, 9196])
-def test_nearly_saturated_fits_are_certified(seed):
+@pytest.mark.parametrize("seed", [2395, 3346, 5655, 6030, 9152, 9196, 11924])
+def test_nearly_saturated_or_collinear_fits_are_certified(seed):
     assert outcome(seed) == "certified"
 
 

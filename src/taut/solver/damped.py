@@ -41,7 +41,7 @@ def damped_newton(working: WorkingSet, alpha: Array, start: Array) -> Solved:
             damping, stalls, working.rough = max(100 * damping, 1e-8), stalls + 1, False
             continue
         damping = max(damping / there.length, 1e-8) if there.length < 0.1 else damping / 10 * (damping > 1e-8)
-        gained = here.objective - there.objective > 1e-13 * abs(here.objective) or there.kkt < 0.7 * here.kkt
+        gained = here.objective - there.objective > 1e-13 * abs(here.objective) or there.kkt < 0.9 * here.kkt
         here, stalls = there, 0 if gained else stalls + 1
     if damping:
         working.model = None
@@ -82,6 +82,8 @@ def _best(working: WorkingSet, alpha: Array, points: Array, lengths: Array) -> _
 
 def _is_better(working: WorkingSet, there: _Point, here: _Point) -> bool:
     # Near the solution the gain is below the objective's rounding, and only the gradient shows it.
-    rounding = (1e-9 if there.kkt < here.kkt / 2 else 1e-15) * abs(here.objective)
+    rounding = (1e-9 if there.kkt < here.kkt / 2 else 1e-13 if there.kkt < here.kkt else 1e-15) * abs(
+        here.objective
+    )
     is_nearer = working.penalty.is_convex and there.kkt < here.kkt / 1e3
     return bool(np.isfinite(there.kkt) and (there.objective <= here.objective + rounding or is_nearer))

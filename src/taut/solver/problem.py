@@ -33,6 +33,11 @@ class Target(NamedTuple):
     floor: float
     curvature: float  # the loss's, along a standardized column at the null model
 
+    @property
+    def goal(self) -> float:
+        """Where iterating stops: far enough inside `tol` that a check with other rounding agrees."""
+        return 0.7 * self.tol
+
 
 class Solved(NamedTuple):
     """The first lanes of a block, and their last evaluation if there was one."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from taut.solver.damped import damped_newton
 from taut.solver.working import WorkingSet
 from taut.support.types import Array
 
@@ -33,6 +34,11 @@ def refuse_separation(
     if sizes.max() < 1e-3:
         return
     first, here, farther = problem.loss(coordinates, np.array([start, coef, coef + drift]))
+    if axes is not None and not farther <= here + 1e-13 * first:  # the drift is only near the true direction
+        settled = damped_newton(working, np.zeros(1), coef + drift).coef
+        reach = (np.array([drift, settled[0] - coef]) @ axes[0]) * axes[1]
+        has_stayed = reach[0] @ reach[1] > reach[0] @ reach[0] / 2
+        farther = problem.loss(coordinates, settled)[0] - 1e-10 * first if has_stayed else np.inf
     if farther <= here + 1e-13 * first:
         raise NoFiniteFit("separation", int(coordinates[sizes.argmax()]) // problem.n_outputs)
 

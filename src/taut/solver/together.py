@@ -20,7 +20,7 @@ class Block:
 
     def __init__(self, working: WorkingSet, alphas: Array, start: Array) -> None:
         self.working, self.alphas, problem, lanes = working, alphas, working.problem, len(alphas)
-        self.goal, self.end, self.passes = 0.9 * working.target.tol, lanes, 0
+        self.goal, self.end, self.passes = working.target.goal, lanes, 0
         self.everywhere = problem.sees_all_columns(working.coordinates)
         self.is_final = self.everywhere or len(start) > 0.7 * problem.n_coordinates  # no check follows
         self.coef = start[None].repeat(lanes, axis=0)

@@ -104,7 +104,7 @@ def truncated_newton(
     for count in range(_MOST_STEPS):
         stop_if_cancelled()
         now = descent.now
-        if not (pending := now.kkt > 0.9 * tol).any() or descent.passes > most_passes:
+        if not (pending := now.kkt > working.target.goal).any() or descent.passes > most_passes:
             break
         if count == 0 or (not working.problem.family.is_quadratic and (count == 1 or count % 4 == 0)):
             curvature = working.problem.curvature(working.coordinates, now.coef[None, len(alphas) // 2])
