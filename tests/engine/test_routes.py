@@ -8,8 +8,10 @@ from oracle import certificates
 
 import taut
 from taut.linear.downdating import DowndatingValidation
-from taut.penalties import ElasticNet, Lq
+from taut.penalties import ElasticNet, GroupLasso, Lq
 from taut.solver import infill
+from taut.solver.conjugate import PenalizedHessian
+from taut.solver.multipliers import Multipliers
 from taut.solver.narrow import Narrowing
 from taut.solver.path import PathSolver
 
@@ -81,6 +83,26 @@ def test_a_smooth_path_is_filled_in_between_knots(monkeypatch, penalty):
     assert filled
     assert np.array_equal(path.alphas, alphas)
     assert worst_certificate(path, X, y, **options) <= 1e-6
+
+
+@pytest.mark.parametrize("store", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize(
+    ("responses", "penalty"),
+    [
+        (3, "lasso"),
+        (3, ElasticNet(0.3)),
+        (1, GroupLasso(np.arange(900) % 150)),
+        (3, GroupLasso(np.arange(900) // 3)),
+    ],
+    ids=["lasso", "elastic net", "scattered groups", "groups of responses"],
+)
+def test_multipliers_leave_little_for_conjugate_gradients(monkeypatch, store, responses, penalty):
+    blocks, solves = spy(monkeypatch, Multipliers, "improved"), spy(monkeypatch, PenalizedHessian, "solve")
+    X, Y, w = draw("gaussian", 120, 900)
+    options = {"sample_weight": w, "penalty_factor": np.r_[0, np.inf, np.ones(898)], "standardize": False}
+    path = taut.fit_path(store(X), Y[:, :responses], penalty=penalty, **options)
+    assert len(blocks) > max(len(solves) / 4, 3)  # without them, a block takes about ten solves
+    assert worst_certificate(path, X, Y[:, :responses], **options) <= 1e-6
 
 
 @pytest.mark.parametrize("family", ["binomial", "multinomial", "cox"])

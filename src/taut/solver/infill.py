@@ -29,7 +29,7 @@ def filled_in(
 
     rest, parts = alphas[(alphas > knots.alphas[-1]) & ~np.isin(alphas, knots.alphas)], [knots]
     spline = make_interp_spline(-np.log(knots.alphas), knots.coef, min(_DEGREE, len(knots.alphas) - 1))
-    penalty, lanes = working.penalty, lanes_without_gram(working.problem)
+    penalty, lanes = working.penalty, lanes_without_gram(working)
     for block in (rest[start : start + lanes] for start in range(0, len(rest), lanes)):
         guess = np.clip(spline(-np.log(block)), penalty.lower, penalty.upper)
         (coef, evaluation), kkt = truncated_newton(working, block, guess)

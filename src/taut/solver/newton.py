@@ -6,6 +6,7 @@ import numpy as np
 
 from taut.solver.damped import damped_newton
 from taut.solver.guides import Anchors
+from taut.solver.multipliers import Multipliers
 from taut.solver.problem import LARGEST_GRAM, Solved
 from taut.solver.together import MOST_PASSES, Block
 from taut.solver.truncated import lanes_without_gram, truncated_newton
@@ -33,7 +34,7 @@ class Newton:
         problem = self.working.problem
         alphas = alphas[: problem.lanes]
         if self.working.strategy.matrix_free:
-            return min(len(alphas), lanes_without_gram(problem))
+            return min(len(alphas), lanes_without_gram(self.working))
         if problem.family.is_quadratic:
             return len(alphas)
         return max(int(np.count_nonzero(alphas > alphas[0] * math.exp(-self.reach))), 1)
@@ -82,9 +83,12 @@ def solve_alone(working: WorkingSet, alpha: Array, start: Array) -> Solved:
 
 def _without_gram(working: WorkingSet, alphas: Array, guesses: Array, start: Array) -> Solved | None:
     """`None` if that fails where a Gram matrix can take over."""
-    alphas = alphas[: lanes_without_gram(working.problem)]
+    alphas = alphas[: lanes_without_gram(working)]
     guesses = guesses[: len(alphas)] if len(guesses) >= len(alphas) else start + 0 * alphas[:, None]
-    solved, kkt = truncated_newton(working, alphas, working.penalty.project(start, 0 * start, guesses))
+    feasible = working.penalty.project(start, 0 * start, guesses)
+    if working.strategy.by_multipliers:
+        feasible = Multipliers(working).improved(alphas, guesses, feasible)
+    solved, kkt = truncated_newton(working, alphas, feasible)
     if kkt[0] > working.target.tol and len(start) <= LARGEST_GRAM:
         working.strategy = working.strategy._replace(matrix_free=False)
         return None

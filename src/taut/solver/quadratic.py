@@ -74,7 +74,8 @@ class _ActiveSet(Quadratic):
             anchor_gradient = anchor_gradient + (alphas - ridge)[:, None] * penalty.ridge_weights * anchor
             if self.state[FACTORED_ALPHA] != ridge:
                 self.state[KEPT], self.state[FACTORED_ALPHA] = 0, ridge
-        if not chained and len(coef) > 3 and len(self.order) > 200:  # one read of the matrix serves all lanes
+        if not chained and anchor is not coef and len(coef) > 3 and len(self.order) > 200:
+            # One read of the matrix serves all lanes.
             anchor, anchor_gradient = coef.copy(), anchor_gradient + (coef - anchor) @ self.gram
         active_set.minimize(
             self.gram, penalty.numbers, penalty.table, alphas, ridges, self.floor, slack,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from taut.solver.conjugate import PenalizedHessian
-from taut.solver.problem import Evaluation, Problem, Solved
+from taut.solver.problem import Evaluation, Solved
 from taut.solver.working import WorkingSet
 from taut.support.threads import stop_if_cancelled
 from taut.support.types import Array
@@ -91,8 +91,8 @@ class _Descent:
         )
 
 
-def lanes_without_gram(problem: Problem) -> int:
-    return min(max(_VECTORS // problem.n_outputs, 2), 8)
+def lanes_without_gram(working: WorkingSet) -> int:
+    return 8 if working.strategy.by_multipliers else min(max(_VECTORS // working.problem.n_outputs, 2), 8)
 
 
 def truncated_newton(
