@@ -20,9 +20,12 @@ def outlying(residuals: Array) -> Array:
     return (sizes > _LEAST_RATIO * typical) & (sizes**2 > _LEAST_SHARE * (sizes @ sizes)) & (typical > 0)
 
 
-def named(places: Array) -> str:
-    rows = np.unique(places).tolist()
-    return f"{'row' if len(rows) == 1 else 'rows'} {', '.join(map(str, rows))} (counted from 0)"
+def named(places: Array, y: Array) -> str:
+    """With their targets, which find them even in a file from which other rows were dropped."""
+    rows, first = np.unique(places, return_index=True)
+    values = ", ".join("/".join(f"{value:.6g}" for value in np.atleast_1d(y[at])) for at in first)
+    numbers = f"{'row' if len(rows) == 1 else 'rows'} {', '.join(map(str, rows))}"
+    return f"{numbers} (counted from 0 among the rows passed to the fit; target {values})"
 
 
 def despite_outliers(
@@ -42,7 +45,7 @@ def despite_outliers(
     cleaned = [Fold(*(side[~np.isin(side, rows)] for side in fold)) for fold in folds]
     if (clean := assess([fold for fold in cleaned if min(map(len, fold))])).verdict == "no signal":
         return found
-    cause = named(found.rows[wild])
+    cause = named(found.rows[wild], y[wild])
     # A strength that was chosen with the outliers is not one to keep.
     step = "Then fit again." if clean.verdict == "about right" else clean.next_step
     return replace(

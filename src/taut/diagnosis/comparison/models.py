@@ -86,7 +86,7 @@ def compare(
     results |= {name: found for name in CANDIDATES if isinstance(found := attempts.get(name), tuple)}
     best, beats_baseline = _judge(results)
     if not beats_baseline and rows.classes is None and (wild := outlying(rows.y - np.median(rows.y))).any():
-        notes.append(f"An outlying target can hide a signal: check {named(rows.places[wild])}.")
+        notes.append(f"An outlying target can hide a signal: check {named(rows.places[wild], rows.y[wild])}.")
     entries = {name: entry for name, (entry, _) in results.items()}
     return Comparison(
         models=entries,
