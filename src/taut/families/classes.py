@@ -1,10 +1,12 @@
 """Smooth losses for classes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
+from taut.families.exponential import exp, log1p_exp
 from taut.families.family import Family, Hessian
 from taut.support.checks import require, require_length
 from taut.support.types import Array
@@ -62,19 +64,18 @@ class Binomial(ClassFamily):
 
     def loss(self, y: Array, eta: Array) -> Array:
         margin = y * eta
-        return np.log1p(np.exp(-np.abs(margin))) - np.minimum(margin, 0.0)
+        return log1p_exp(-np.abs(margin)) - np.minimum(margin, 0.0)
 
     def gradient(self, y: Array, eta: Array) -> Array:
         return self.total_gradient(y, eta, np.ones(1))
 
     def total_gradient(self, y: Array, eta: Array, weights: Array) -> Array:
-        odds = y * eta  # of the true class; in place from here, since this is the solver's hottest line
-        np.exp(odds, out=odds)
+        odds = exp(y * eta)  # of the true class; in place from here, since this is the solver's hottest line
         odds += 1.0
         return np.divide(-y * weights, odds, out=odds)
 
     def curvature(self, y: Array, eta: Array) -> Array:
-        odds = np.exp(-np.abs(eta))
+        odds = exp(-np.abs(eta))
         return odds / np.square(1 + odds)
 
     def mean(self, eta: Array) -> Array:
@@ -102,6 +103,12 @@ class SquaredHinge(ClassFamily):
 
     def link(self, mean: Array) -> Array:
         return mean
+
+
+def _softmax(eta: Array, exponential: Callable[[Array], Array]) -> Array:
+    odds = exponential(eta - eta.max(axis=1, keepdims=True))
+    odds *= 1 / odds.sum(axis=1, keepdims=True)
+    return odds
 
 
 class _SoftmaxHessian(Hessian):
@@ -141,21 +148,18 @@ class Multinomial(ClassFamily):
 
     def loss(self, y: Array, eta: Array) -> Array:
         shifted = eta - eta.max(axis=1, keepdims=True)
-        return np.log(np.exp(shifted).sum(axis=1)) - np.einsum("mkn,kn->mn", shifted, y)
+        return np.log(exp(shifted).sum(axis=1)) - np.einsum("mkn,kn->mn", shifted, y)
 
     def gradient(self, y: Array, eta: Array) -> Array:
-        probability = self.mean(eta)
+        probability = _softmax(eta, exp)
         probability -= y
         return probability
 
     def hessian(self, y: Array, eta: Array, weights: Array) -> Hessian:
-        return _SoftmaxHessian(self.mean(eta), weights)
+        return _SoftmaxHessian(_softmax(eta, exp), weights)
 
     def mean(self, eta: Array) -> Array:
-        odds = eta - eta.max(axis=1, keepdims=True)
-        np.exp(odds, out=odds)
-        odds *= 1 / odds.sum(axis=1, keepdims=True)
-        return odds
+        return _softmax(eta, np.exp)
 
     def link(self, mean: Array) -> Array:
         return np.log(mean) - np.log(mean).mean()

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from taut.families.exponential import exp
 from taut.kernels.layout import END, TERMS, TIES
 from taut.support.types import Array
 
@@ -74,7 +75,7 @@ class Risks:
         elif max(top.max(), -bottom.min()) > _FARTHEST / 10:
             self.levels = (top + bottom) / 2
             self.shifted = eta - self.levels
-        self.risk = np.exp(self.shifted)
+        self.risk = exp(self.shifted)
         self.risk *= weights
 
     def _sums(

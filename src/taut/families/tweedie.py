@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from taut.families.exponential import exp, expm1
 from taut.families.family import Family
 from taut.support.checks import require
 from taut.support.types import Array
@@ -13,7 +14,7 @@ _LEAST_LOG = -700.0  # of a mean. Where y is 0 it can fall without limit, and mu
 
 def _box_cox(log_ratio: Array, power: float) -> Array:
     """(ratio**power - 1) / power, as a new array."""
-    return np.expm1(power * log_ratio) / power if power else log_ratio.copy()
+    return expm1(power * log_ratio) / power if power else log_ratio.copy()
 
 
 @dataclass(frozen=True)
@@ -54,12 +55,10 @@ class Tweedie(Family):
     def _terms(self, y: Array, eta: Array) -> tuple[Array, Array]:
         """mean**(2 - power) and y * mean**(1 - power), whose difference is the gradient."""
         if self.power == 1:
-            return np.exp(eta), y
+            return exp(eta), y
         eta = np.maximum(eta, _LEAST_LOG)
-        falling = np.exp((1 - self.power) * eta)
-        rising = (
-            np.ones(1) if self.power == 2 else 1 / falling if self.power == 1.5 else np.exp(eta) * falling
-        )
+        falling = exp((1 - self.power) * eta)
+        rising = np.ones(1) if self.power == 2 else 1 / falling if self.power == 1.5 else exp(eta) * falling
         falling *= y
         return rising, falling
 

@@ -20,6 +20,7 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 _INTERNAL: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
+_ORDERED: dict[str, Any] = _INTERNAL | {"fastmath": {"contract"}}
 
 ZERO = cast(int, np.int64(0))  # for a literal 0, Numba would compile each callee a second time
 
@@ -46,6 +47,11 @@ def kernel(function: Function) -> Function:
 def formula(function: Function) -> Function:
     """Compile a function to inline in inner loops. Give it no arrays: each would be reference-counted."""
     return cast(Function, numba.njit(forceinline=True, **_INTERNAL)(function))
+
+
+def ordered_formula(function: Function) -> Function:
+    """A `formula` whose sums must not be rearranged, since their order is what keeps their digits."""
+    return cast(Function, numba.njit(forceinline=True, **_ORDERED)(function))
 
 
 def subroutine(function: Function) -> Function:

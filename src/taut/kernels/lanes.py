@@ -7,7 +7,7 @@ outer one. LLVM maps this type to whatever vector width the processor has.
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import extending, types
 from numba.extending import models, register_model
 from numpy import uint64
@@ -18,6 +18,7 @@ from taut.support.types import Array
 intrinsic: Any = extending.intrinsic  # its type hints describe the definition, not the call
 
 LANES = 8
+HAS_AVX512 = bool(binding.get_host_cpu_features().get("avx512f"))  # where the lanes fill one register
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 

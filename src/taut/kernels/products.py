@@ -10,6 +10,7 @@ from numpy import uint64
 
 from taut.kernels.compile import ZERO, kernel, subroutine
 from taut.kernels.lanes import (
+    HAS_AVX512,
     LANES,
     add_scaled,
     from_lanes,
@@ -24,13 +25,14 @@ from taut.support.types import Array
 
 _CACHED_ENTRIES = 1 << 21  # a larger matrix comes from memory, so the next lines are fetched ahead
 _CACHED_ROWS = 2048  # of a lane table: 128 kB
+_SUMS = 8 if HAS_AVX512 else 6  # at once: as many as hide the adder's latency and still fit registers
 
 
 @subroutine
 def _dot_lines(x: Array, first: int, last: int, start: int, stop: int, v: Array, out: Array) -> None:
-    """out[i - first] = sum_j x[i, j] * v[j - start]. Eight sums at once hide the adder's latency."""
+    """out[i - first] = sum_j x[i, j] * v[j - start]."""
     end, is_far = last - 1, x.size > _CACHED_ENTRIES
-    for i in range(first, last, 8):
+    for i in range(first, last, _SUMS):
         i0, i1, i2, i3 = uint64(i), uint64(min(i + 1, end)), uint64(min(i + 2, end)), uint64(min(i + 3, end))
         i4, i5 = uint64(min(i + 4, end)), uint64(min(i + 5, end))
         i6, i7 = uint64(min(i + 6, end)), uint64(min(i + 7, end))
@@ -38,11 +40,12 @@ def _dot_lines(x: Array, first: int, last: int, start: int, stop: int, v: Array,
         for column in range(start, stop):
             j, b = uint64(column), load(v, column - start)
             if is_far:
-                prefetch(x, (i + 8 + (column & 7)) * x.shape[1] + column)
+                prefetch(x, (i + _SUMS + min(column & 7, _SUMS - 1)) * x.shape[1] + column)
             s0, s1 = add_scaled(s0, x[i0, j], b), add_scaled(s1, x[i1, j], b)
             s2, s3 = add_scaled(s2, x[i2, j], b), add_scaled(s3, x[i3, j], b)
             s4, s5 = add_scaled(s4, x[i4, j], b), add_scaled(s5, x[i5, j], b)
-            s6, s7 = add_scaled(s6, x[i6, j], b), add_scaled(s7, x[i7, j], b)
+            if _SUMS > 6:
+                s6, s7 = add_scaled(s6, x[i6, j], b), add_scaled(s7, x[i7, j], b)
         for k, total in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
             store(out, i - first + k, total)
 
@@ -52,7 +55,7 @@ def _add_lines(x: Array, first: int, last: int, start: int, stop: int, v: Array,
     """out[j - start] += sum_i x[i, j] * v[i - first]. The padding of `v` must be zero."""
     end, is_far = last - 1, x.size > _CACHED_ENTRIES
     for begin in range(start, stop, _CACHED_ROWS):
-        for i in range(first, last, 8):
+        for i in range(first, last, _SUMS):
             i0, i1, i2, i3 = (
                 uint64(i),
                 uint64(min(i + 1, end)),
@@ -67,11 +70,13 @@ def _add_lines(x: Array, first: int, last: int, start: int, stop: int, v: Array,
             for column in range(begin, min(begin + _CACHED_ROWS, stop)):
                 j = uint64(column)
                 if is_far:
-                    prefetch(x, (i + 8 + (column & 7)) * x.shape[1] + column)
+                    prefetch(x, (i + _SUMS + min(column & 7, _SUMS - 1)) * x.shape[1] + column)
                 s = add_scaled(add_scaled(load(out, column - start), x[i0, j], v0), x[i1, j], v1)
                 s = add_scaled(add_scaled(s, x[i2, j], v2), x[i3, j], v3)
                 s = add_scaled(add_scaled(s, x[i4, j], v4), x[i5, j], v5)
-                store(out, column - start, add_scaled(add_scaled(s, x[i6, j], v6), x[i7, j], v7))
+                if _SUMS > 6:
+                    s = add_scaled(add_scaled(s, x[i6, j], v6), x[i7, j], v7)
+                store(out, column - start, s)
 
 
 @subroutine
