@@ -45,7 +45,7 @@ def _race_table(
                 fastest = min(heat.peers.values(), key=lambda finish: finish.seconds)
                 ratios[name] = fastest.seconds / heat.taut.seconds
                 ratio = f"{'> ' * fastest.stopped}{figure(ratios[name])}x"
-                if heat.gram and ratios[name] < 2:
+                if heat.gram and ratios[name] < 2 and heat.taut.seconds < 5 * heat.gram:
                     ratio += f" ({heat.taut.seconds / heat.gram:.1f} Grams)"
                 cells_of[name] = ratio
             if tight := heat.tight_glmnet:

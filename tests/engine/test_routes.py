@@ -113,6 +113,14 @@ def test_lanes_of_a_wide_elastic_net_share_one_factor(family):
     assert worst_certificate(path, X, y) <= 1e-6
 
 
+@pytest.mark.parametrize("alphas", [100, 12])
+def test_a_loss_that_is_updated_between_passes_is_the_true_one(alphas):
+    X, y, w = draw("binomial", 3000, 20)
+    path = taut.fit_path(X, y, "binomial", alphas=alphas, sample_weight=w)
+    losses = w @ np.logaddexp(0, (1 - 2 * y)[:, None] * path.predict(X, kind="link"))
+    assert_allclose(path.deviance_explained, 1 - losses / losses[0], atol=1e-9)
+
+
 @pytest.mark.parametrize("store", [np.asarray, sp.csr_array])
 def test_downdated_folds_equal_refits(monkeypatch, store):
     moments = spy(monkeypatch, DowndatingValidation, "_moments_of")

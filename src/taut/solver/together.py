@@ -56,17 +56,19 @@ class Block:
     def _evaluate(self, live: slice, worst: float) -> Anchors:
         """Make a pass for the `live` lanes, and return the anchors of their next quadratics."""
         working, coef, count = self.working, self.coef[live], self.passes
-        # The loss is dear. Once steps are short, the trapezoid rule updates it to within their cube.
-        is_measured = self.is_final and count > 0 and (count == 1 or worst > 1e-2)
+        # The loss is dear, so it is measured only once some lane may be about to finish. After that the
+        # trapezoid rule updates it, to within the cube of a step that is short.
+        is_unknown = worst > 1e-2 or math.isnan(self.loss[live.start])
+        is_measured = self.is_final and is_unknown and (worst <= 1e-2 or self.kkt[live].min() < 1e-3)
         gradient, loss = working.problem.evaluate(
             working.coordinates, coef, everywhere=self.everywhere, loss=is_measured
         )
         self.gradient[live] = gradient
         if gradient.shape != coef.shape:
             gradient = gradient.take(working.coordinates, axis=1)
-        if is_measured:
-            self.loss[live] = loss
-        elif count and self.is_final:
+        if is_unknown:
+            self.loss[live] = loss if is_measured else np.nan
+        else:
             before = self.history[live, (count - 1) % _HISTORY].reshape(len(coef), 3, -1)
             self.loss[live] += np.vecdot(gradient + before[:, 1], coef - before[:, 0]) / 2
         residual, self.kkt[live] = working.residual(self.alphas[live], coef, gradient)
