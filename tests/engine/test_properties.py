@@ -41,7 +41,7 @@ def test_separation_within_bounds_or_near_overflow_is_refused(seed):
     assert outcome(seed) == "refused"
 
 
-@pytest.mark.parametrize("seed", [2395, 3346, 5655, 6030, 9152, 9196, 11924])
+@pytest.mark.parametrize("seed", [2395, 3346, 5655, 6030, 9152, 9196, 11924, 29829])
 def test_nearly_saturated_or_collinear_fits_are_certified(seed):
     assert outcome(seed) == "certified"
 

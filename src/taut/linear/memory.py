@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from taut.tables import EncodedTable
 
 # Centring on the fly loses this many times the rounding of a product; for sparse Gram matrices, its square.
-_FAR_FROM_ZERO = {False: 3e3, True: 16.0}
+# So columns this many SDs from zero are shifted in a copy: sooner if they are sparse, or the copy is small.
+_FAR_FROM_ZERO, _FAR_IF_CHEAP, _CHEAP_BYTES = 3e3, 16.0, 1 << 20
 _CHEAP_MOMENTS = 300  # columns, whose Gram matrix costs no more than the passes that one fit needs
 _LARGEST_MOMENTS = {False: 4000, True: 1200}  # coordinates, for dense and for sparse columns
 
@@ -51,7 +52,8 @@ class Columns(NamedTuple):
     @classmethod
     def measure(cls, design: Design, origin: Array | float, weights: Array) -> "Columns":
         mean, sd = design.moments(weights)
-        far = np.abs(mean) > _FAR_FROM_ZERO[design.is_sparse] * sd
+        is_cheap = design.is_sparse or design.nbytes < _CHEAP_BYTES
+        far = np.abs(mean) > (_FAR_IF_CHEAP if is_cheap else _FAR_FROM_ZERO) * sd
         if far.any() and (far := far & (sd > 0)).any():
             design, origin = design.shifted(mean * far), origin + mean * far
             mean, sd = design.moments(weights)
