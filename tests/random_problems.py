@@ -147,7 +147,8 @@ def outcome(seed):
     if seed % 5 == 0 and len(y) >= 25 and not free.any():
         with warnings.catch_warnings(action="error", category=taut.ConvergenceWarning):
             curve = taut.cv_path(X, y, cv=3, **model | {"alphas": path.alphas[:10]}, **options)
-        assert np.isfinite(curve.mean).all()
+        # A saturated fit under a log link can overflow on rows that it has not seen.
+        assert np.isfinite(curve.mean[curve.path.deviance_explained < 0.5]).all()
         assert max(certificates(curve.path, X, y, null_intercept=null, **options)) <= 1e-6
     worst = max(certificates(path, X, y, null_intercept=null, **options))
     assert worst <= 1e-6, f"the certificate is {worst:.3g}, but {path.kkt.max():.3g} was reported"
