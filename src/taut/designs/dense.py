@@ -34,7 +34,11 @@ class Dense(Design):
         return self._lines.T if self._transposed else self._lines
 
     def _predict(self, start: int, coef: Array, out: Array) -> None:
-        products.dense_predict(*self._stored, self.centre, self.multiplier, start, coef, out)
+        fill = partial(products.dense_predict, *self._stored, self.centre, self.multiplier, start)
+        if len(coef) <= 8 or share_count(self.n_columns * out.shape[1]) == 1:
+            fill(coef, out)
+        else:
+            parallel_map(lambda at: fill(coef[at : at + 8], out[at : at + 8]), range(0, len(coef), 8))
 
     def _correlate(self, start: int, values: Array, out: Array) -> None:
         fill = partial(

@@ -27,6 +27,11 @@ class Design(ABC):
     centre: Array
     multiplier: Array
 
+    @property
+    def is_wide(self) -> bool:
+        """Whether threads do better to share its columns, or the vectors, than its rows."""
+        return not self.is_sparse and self.n_columns > self.n_rows
+
     def standardized(self, centre: Array, multiplier: Array) -> Self:
         """The same stored matrix, with another centre and multiplier."""
         view = object.__new__(type(self))
@@ -75,11 +80,11 @@ class Design(ABC):
 
     def correlate(self, values: Array, rows: slice | None = None) -> Array:
         """The inner product of each vector of `values`, which covers `rows`, with each column."""
-        if rows is None:
+        if rows is None and not self.is_wide:
             cost = self.entries * -(-len(values) // 8)
             return self.sum_over_rows(lambda some: self.correlate(values[:, some], some), cost)
         out = np.empty((len(values), self.n_columns + 1))
-        self._correlate(rows.start, np.ascontiguousarray(values), out)
+        self._correlate(0 if rows is None else rows.start, np.ascontiguousarray(values), out)
         return out
 
     @abstractmethod

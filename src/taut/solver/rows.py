@@ -26,7 +26,7 @@ class _Part:
         self.coordinates, self.n_outputs = coordinates, n_outputs
         column, self.output = np.divmod(coordinates, n_outputs)
         columns = column[column < whole.n_columns]
-        columns = columns if n_outputs == 1 else np.unique(columns)
+        columns = columns if n_outputs == 1 else columns[np.diff(columns, prepend=-1) > 0]
         share = len(columns) / whole.n_columns
         self.copied: tuple[Array, Design] | None = None
         if share < (0.25 if whole.nbytes * share > _SMALL_BYTES and not whole.is_sparse else 0.7):
@@ -140,7 +140,7 @@ class RowProblem(Problem):
 
     def _sweep(self, design: Design, n_vectors: int, function: Callable[[slice], Array]) -> Array:
         """Add up `function` over blocks of rows, each small enough to be read from memory only once."""
-        if not design.is_sparse and design.n_columns > design.n_rows:  # threads then share its columns
+        if design.is_wide:
             return function(slice(0, design.n_rows))
         most = max(_BLOCK_PREDICTIONS // max(n_vectors, 8), 2048)
         if design.is_sparse:  # each block also pays for every column, so it needs many rows

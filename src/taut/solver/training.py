@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from taut.kernels.dense import scattered
 from taut.solver.problem import Fits, Problem
 from taut.support.types import Array
 
@@ -41,9 +42,11 @@ class Training(NamedTuple):
         problem = self.problem
         column, coef = fits.coordinates, fits.coef[:, None]
         if problem.n_outputs > 1:
-            column, at = np.unique(fits.coordinates // problem.n_outputs, return_inverse=True)
-            coef = np.zeros((len(fits.coef), problem.n_outputs, len(column)))
-            coef[:, fits.coordinates % problem.n_outputs, at] = fits.coef
+            column, output = np.divmod(column, problem.n_outputs)
+            is_new = np.diff(column, prepend=-1) > 0
+            column = column[is_new]
+            places, width = output * len(column) + is_new.cumsum() - 1, problem.n_outputs * len(column)
+            coef = scattered(fits.coef, places, width).reshape(len(coef), problem.n_outputs, len(column))
         count = column.searchsorted(problem.n_columns)
         columns = column[:count]
         slopes = coef[:, :, :count] * self.scaling.multiplier[columns]
