@@ -79,7 +79,8 @@ class Binomial(ClassFamily):
         return odds / np.square(1 + odds)
 
     def mean(self, eta: Array) -> Array:
-        return np.exp(np.minimum(eta, 0.0)) / (1 + np.exp(-np.abs(eta)))
+        with np.errstate(over="ignore"):  # infinite odds against give exactly 0
+            return 1 / (np.exp(-eta) + 1)
 
     def link(self, mean: Array) -> Array:
         return 2 * np.arctanh(mean)  # `mean` is of the signs
