@@ -44,5 +44,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return matrix.toarray() if self.dense and sparse.issparse(matrix) else matrix
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """A Pipeline passes `input_features`, but these names were learned from the frame's own."""
         check_is_fitted(self)
         return np.array(self.schema_.feature_names, dtype=object)
